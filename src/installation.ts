@@ -1,0 +1,6 @@
+import { join } from "node:path";
+
+/** A path inside this installation of Millrace. Child processes start from `dist/`, even when `src/` is under test. */
+export function installed(...path: string[]): string {
+  return join(import.meta.dirname, "..", ...path);
+}

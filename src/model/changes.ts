@@ -1,0 +1,59 @@
+import type {
+  AssetEventRecord,
+  BackfillRecord,
+  CallbackRecord,
+  DagRecord,
+  DeliveryRecord,
+  InstanceKey,
+  InstanceRecord,
+  PoolRecord,
+  RunRecord,
+  TryRecord,
+  VersionRecord,
+} from "./records.js";
+import type { StoredValue } from "./values.js";
+
+/** The last id given out for each kind of record. */
+export type Counters = Record<"run" | "version" | "backfill" | "assetEvent" | "callback", number>;
+
+/** With a key, sets or removes that XCom. Without, removes all of the instance's. */
+export type ValueChange = { instance: InstanceKey; key?: string; value: StoredValue | null; at: number };
+
+/** What one transaction of the scheduler writes. Removals are applied first. */
+export class Changes {
+  counters: Counters | undefined;
+  readonly versions: VersionRecord[] = [];
+  readonly dags = new Set<DagRecord>();
+  readonly runs = new Set<RunRecord>();
+  readonly instances = new Set<InstanceRecord>();
+  readonly tries: TryRecord[] = [];
+  /** In order. */
+  readonly values: ValueChange[] = [];
+  readonly pools = new Set<PoolRecord>();
+  readonly backfills = new Set<BackfillRecord>();
+  readonly assetEvents: AssetEventRecord[] = [];
+  readonly deliveries = new Set<DeliveryRecord>();
+  readonly callbacks = new Set<CallbackRecord>();
+  readonly removedInstances: InstanceKey[] = [];
+  readonly removedRuns: number[] = [];
+  readonly removedDags: string[] = [];
+  readonly removedPools: string[] = [];
+}
+
+/** All that the scheduler holds in memory, as the store gives it back. */
+export interface Snapshot {
+  counters: Counters;
+  dags: DagRecord[];
+  /** The latest of each DAG, and those that live runs and owed callbacks use. */
+  versions: VersionRecord[];
+  runs: StoredRun[];
+  pools: PoolRecord[];
+  backfills: BackfillRecord[];
+  deliveries: DeliveryRecord[];
+  callbacks: CallbackRecord[];
+}
+
+export interface StoredRun {
+  run: RunRecord;
+  instances: InstanceRecord[];
+}

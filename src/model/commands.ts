@@ -1,0 +1,137 @@
+// Everything that others may ask of the scheduler. Commands and their results can travel as JSON.
+import type { DagSpec } from "./dag.js";
+import type {
+  AssetEventRecord,
+  BackfillRecord,
+  InstanceKey,
+  InstanceRecord,
+  PoolRecord,
+  Reprocess,
+  RunRecord,
+  TriggerSource,
+} from "./records.js";
+import type { Interval } from "./schedule.js";
+import type { StoredValue } from "./values.js";
+
+export interface RunRef {
+  dagId: string;
+  runId: string;
+}
+
+/** Without `mapIndex`, every instance of the task. */
+export interface TaskRef {
+  taskId: string;
+  mapIndex?: number;
+}
+
+/** One run, the runs whose logical date (else `runAfter`) lies in a range with inclusive ends, or both. */
+export interface RunSelection {
+  dagId: string;
+  runId?: string;
+  from?: number;
+  to?: number;
+}
+
+export interface TaskSelection {
+  /** Every task, if absent. */
+  tasks?: TaskRef[];
+  upstream?: boolean;
+  downstream?: boolean;
+}
+
+export interface BackfillRequest {
+  dagId: string;
+  from: number;
+  to: number;
+  backwards?: boolean;
+  reprocess?: Reprocess;
+  maxActiveRuns?: number;
+  conf?: string;
+  user?: string;
+}
+
+export interface BackfillPreview {
+  /** The logical dates that get a run, in order; at most the first 1,000. */
+  dates: number[];
+  /** How many get a run, and how many are left alone because they have one that has ended. */
+  total: number;
+  skipped: number;
+  /** The runs that are left alone because they are live. */
+  live: { runId: string; logicalDate: number }[];
+}
+
+interface Signatures {
+  /** Makes these the file's DAGs: a new version of each if `bundle` differs, and any others go stale. */
+  registerDags: [{ file: string; bundle: string; dags: DagSpec[] }, null];
+  /** Owes the alerts for a file that has begun to fail. */
+  reportImportError: [{ file: string; message: string }, null];
+  setPaused: [{ dagId: string; paused: boolean }, null];
+  /** Refused while the DAG has live runs. Its history goes; if its file is still there, it starts afresh. */
+  deleteDag: [{ dagId: string }, null];
+
+  trigger: [
+    {
+      dagId: string;
+      runId?: string;
+      logicalDate?: number;
+      interval?: Interval;
+      runAfter?: number;
+      /** A JSON object, as text. It is checked against the DAG's params. */
+      conf?: string;
+      note?: string;
+      triggeredBy: TriggerSource;
+      user?: string;
+      /** When `runId` is taken, answer with that run and do not refuse. */
+      idempotent?: boolean;
+    },
+    RunRecord,
+  ];
+  /** Ends a run by hand. `failed` cancels it: its tasks are stopped, and teardowns still run unless it is asked twice. */
+  markRun: [RunRef & { state: "success" | "failed"; user?: string }, RunRecord];
+  /** Refused while the run is live. */
+  deleteRun: [RunRef, null];
+  noteRun: [RunRef & { note: string | null }, RunRecord];
+  /** Deletes runs that ended before this, with their logs and files, and what only they kept. Answers how many runs. */
+  prune: [{ before: number; dryRun?: boolean }, number];
+
+  /** Answers the instances that are, or with `dryRun` would be, cleared. */
+  clear: [
+    RunSelection &
+      TaskSelection & {
+        onlyFailed?: boolean;
+        onlyRunning?: boolean;
+        /** Run the code that the run began with, not the latest. */
+        originalVersion?: boolean;
+        dryRun?: boolean;
+      },
+    InstanceRecord[],
+  ];
+  /** Answers the instances that are, or with `dryRun` would be, marked. */
+  markTasks: [
+    RunSelection & TaskSelection & { state: "success" | "failed" | "skipped"; user?: string; dryRun?: boolean },
+    InstanceRecord[],
+  ];
+  noteTask: [RunRef & TaskRef & { note: string | null }, InstanceRecord[]];
+  /** Answers a task that is awaiting input. */
+  respond: [RunRef & TaskRef & { approved: boolean; user: string; note?: string }, InstanceRecord];
+  /** Why a run, or one of its tasks, waits: a sentence per reason, and none if it does not. Changes nothing. */
+  explain: [RunRef & Partial<TaskRef>, string[]];
+  /** An XCom from a running attempt, or with a null value its removal. Refused if the token is stale. */
+  pushValue: [{ token: string; instance: InstanceKey; key: string; value: StoredValue | null }, null];
+
+  previewBackfill: [BackfillRequest, BackfillPreview];
+  createBackfill: [BackfillRequest, BackfillRecord];
+  controlBackfill: [{ id: number; action: "pause" | "unpause" | "cancel"; user?: string }, BackfillRecord];
+
+  postAssetEvent: [{ uri: string; payload: StoredValue | null }, AssetEventRecord];
+
+  setPool: [PoolRecord, PoolRecord];
+  deletePool: [{ name: string }, null];
+}
+
+export type CommandName = keyof Signatures;
+export type CommandInput<N extends CommandName> = Signatures[N][0];
+export type CommandResult<N extends CommandName> = Signatures[N][1];
+
+/** Resolves once the command's changes are durable. Rejects with a `Refusal` if it cannot be granted. */
+export type Submit = <N extends CommandName>(name: N, input: CommandInput<N>) => Promise<CommandResult<N>>;

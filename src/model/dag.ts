@@ -1,0 +1,132 @@
+import type { Schedule } from "./schedule.js";
+import type { JsonObject } from "./values.js";
+
+export const TRIGGER_RULES = [
+  "all_success",
+  "all_failed",
+  "all_done",
+  "all_done_min_one_success",
+  "all_skipped",
+  "one_success",
+  "one_failed",
+  "one_done",
+  "none_failed",
+  "none_failed_min_one_success",
+  "none_skipped",
+  "always",
+] as const;
+export type TriggerRule = (typeof TRIGGER_RULES)[number];
+/** The rules that authors choose from, and the one that every teardown has. */
+export type Rule = TriggerRule | "all_done_setup_success";
+
+export const DEFAULT_POOL = "default_pool";
+export const DEFAULT_QUEUE = "default";
+
+export type CallbackKind = "success" | "failure" | "retry" | "deadline";
+/** How many callbacks of each kind there are. Each is run, and retried, on its own. */
+export type CallbackCounts = Partial<Record<CallbackKind, number>>;
+
+export interface RetryPolicy {
+  retries: number;
+  delayMs: number;
+  backoff: "fixed" | "exponential";
+  maxDelayMs?: number;
+}
+
+/** One list that a task is mapped over: a task's result, or a literal that stays in the DAG's code. */
+export type Axis = { from: string } | { length: number };
+
+/** Where one of a task's arguments comes from: a task's result, or the current item of one of its `axes`. */
+export type InputSpec = { task: string } | { axis: number };
+
+export interface SensorSpec {
+  everyMs: number;
+  giveUpAfterMs: number;
+  onGiveUp: "fail" | "skip";
+}
+
+export interface TaskSpec {
+  /** With the prefixes of its groups. */
+  id: string;
+  /** What people are shown, like Airflow's operator name: "task", "branch", "sensor", "BashOperator". */
+  operator: string;
+  /** The kernel settles `empty` and `approval` tasks without a runner. */
+  kind: "code" | "empty" | "approval";
+  role?: "setup" | "teardown";
+  /** The innermost group. */
+  group?: string;
+  /** Every direct upstream task, once, including those implied by inputs. */
+  upstream: string[];
+  rule: Rule;
+  inputs: Record<string, InputSpec>;
+  /** Present if the task is mapped. Several give the cross product, in which the first varies slowest. */
+  axes?: Axis[];
+  /** The mapped group that `axes` comes from. Between its members, edges join instances of the same index. */
+  mappedGroup?: string;
+  retry: RetryPolicy;
+  timeoutMs?: number;
+  sensor?: SensorSpec;
+  /** The question that an approval asks. */
+  prompt?: string;
+  pool: string;
+  poolSlots: number;
+  priority: number;
+  queue: string;
+  concurrency?: number;
+  dependsOnPast: boolean;
+  /** Whether the run fails when this task ends failed or upstream-failed. */
+  decidesRun: boolean;
+  isolation: "warm" | "fresh";
+  /** URIs of the assets that get an event when an instance succeeds. */
+  produces: string[];
+  callbacks: CallbackCounts;
+}
+
+export interface GroupSpec {
+  /** With the prefixes of its parents. */
+  id: string;
+  parent?: string;
+  mapped: boolean;
+}
+
+export interface AssetSpec {
+  uri: string;
+  name: string;
+  group: string;
+}
+
+/** A string is an asset's URI. */
+export type AssetExpression = string | { all: AssetExpression[] } | { any: AssetExpression[] };
+
+/** All of a DAG but its graph: what lists of DAGs show. */
+export interface DagSummary {
+  id: string;
+  runtime: string;
+  /** Relative to the DAG folder, with forward slashes. */
+  file: string;
+  description?: string;
+  owner?: string;
+  tags: string[];
+  schedule: Schedule;
+  /** The asset events that start a run. */
+  consumes?: AssetExpression;
+  /** Every asset that the DAG consumes or produces. */
+  assets: AssetSpec[];
+  /** What a manual run without a date gets as its logical date. */
+  undatedRuns: "trigger_time" | "null";
+  startsPaused: boolean;
+  maxActiveRuns: number;
+  /** Over all of the DAG's runs. */
+  maxActiveTasks?: number;
+  timeoutMs?: number;
+  deadlineMs?: number;
+  /** JSON Schema of a run's conf. With it, the runtime parses the conf once per run, before any task starts. */
+  params?: JsonObject;
+  callbacks: CallbackCounts;
+}
+
+export interface DagSpec extends DagSummary {
+  /** In topological order. */
+  tasks: TaskSpec[];
+  groups: GroupSpec[];
+}

@@ -1,0 +1,40 @@
+export interface StackFrame {
+  function?: string;
+  /** For the user's own files, relative to the DAG folder. */
+  file: string;
+  line: number;
+  column?: number;
+  /** Whether this is the user's code, not Millrace's, Node's or a library's. */
+  own: boolean;
+  /** The text of the line, for the user's code. */
+  source?: string;
+}
+
+/** An error as data. The user's own frames come first. */
+export interface Failure {
+  name: string;
+  message: string;
+  frames?: StackFrame[];
+  cause?: Failure;
+}
+
+/** Why a DAG file does not load. */
+export interface ImportError {
+  /** Relative to the DAG folder. It may be a module that the DAG file imports. */
+  file: string;
+  line?: number;
+  message: string;
+  frames?: StackFrame[];
+}
+
+export type RefusalKind = "invalid" | "not_found" | "conflict";
+
+/** A request that cannot be granted. The message is for the user, and is shown without a stack trace. */
+export class Refusal extends Error {
+  constructor(
+    readonly kind: RefusalKind,
+    message: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,90 @@
+// What the scheduler hands to an executor, and what comes back. All of it can travel as JSON.
+import type { Failure } from "./errors.js";
+import type { CallbackRecord, InstanceKey, RunFacts } from "./records.js";
+import type { StoredValue } from "./values.js";
+
+/** The code that a job runs. */
+export interface CodeRef {
+  bundle: string;
+  file: string;
+  dagId: string;
+}
+
+export type JobInput =
+  /** No `value` when the producer left none. */
+  | { kind: "value"; value?: StoredValue }
+  /** A mapped producer's results, in index order. */
+  | { kind: "list"; values: StoredValue[] }
+  /** An item of the literal that the DAG's code gives for this axis. */
+  | { kind: "literal"; axis: number; index: number }
+  /** An item of a task's result. The list is fetched with `pullValue`, and may be cached for as long as `stamp` holds. */
+  | { kind: "item"; taskId: string; stamp: string; index: number };
+
+interface JobBase {
+  /** Unique to this attempt. A report with a stale token changes nothing. */
+  token: string;
+  runtime: string;
+  queue: string;
+  /** Enforced from outside, from the moment the job's code starts. */
+  timeoutMs?: number;
+}
+
+export interface TaskJob extends JobBase {
+  kind: "task";
+  code: CodeRef;
+  run: RunFacts;
+  taskId: string;
+  mapIndex: number;
+  tryNumber: number;
+  /** Whether a failure of this try would be retried. */
+  willRetry: boolean;
+  isolation: "warm" | "fresh";
+  /** The parsed params or, for a DAG without a schema, the conf. */
+  params: StoredValue;
+  inputs: Record<string, JobInput>;
+  /** The asset events that started the run. */
+  events: { uri: string; at: number; payload: StoredValue | null }[];
+  /** What a deferred or answered task is resumed with. */
+  resume?: string;
+}
+
+/** Parses a run's conf with the author's schema. It succeeds with the params as its value. */
+export interface ParamsJob extends JobBase {
+  kind: "params";
+  code: CodeRef;
+  conf: string;
+}
+
+export interface CallbackJob extends JobBase {
+  kind: "callback";
+  /** Null for an alert from the settings. */
+  code: CodeRef | null;
+  callback: CallbackRecord;
+  logTail?: string;
+  /** The page of the run or task. */
+  url: string;
+}
+
+/** Waits for what a task deferred on, holding no slot. It succeeds with the text to resume with as its value. */
+export interface TriggerJob extends JobBase {
+  kind: "trigger";
+  code: CodeRef;
+  instance: InstanceKey;
+  tryNumber: number;
+  payload: string;
+}
+
+export type Job = TaskJob | ParamsJob | CallbackJob | TriggerJob;
+
+export type Outcome =
+  /** `length` is given when the value is a list or record; `skips` names the tasks that a branch or short circuit skips. */
+  | { kind: "success"; value?: StoredValue; length?: number; skips?: string[] }
+  | { kind: "failure"; error: Failure; retry: boolean }
+  | { kind: "skip"; reason: string }
+  /** Not yet. Without `at`, the sensor's own period decides when it is checked again. */
+  | { kind: "reschedule"; at?: number }
+  | { kind: "defer"; payload: string; timeoutAt?: number }
+  | { kind: "await_input"; payload: string };
+
+/** One log: a try of a task (all its attempts append to it), or all tries of a callback. */
+export type LogRef = (InstanceKey & { tryNumber: number }) | { callbackId: number };

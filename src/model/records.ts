@@ -1,0 +1,221 @@
+// What the scheduler keeps. Only the holder of the lease writes these.
+import type { CallbackKind, DagSpec } from "./dag.js";
+import type { Failure } from "./errors.js";
+import type { Interval, Tick } from "./schedule.js";
+import type { JsonObject, StoredFile, StoredValue } from "./values.js";
+
+export interface VersionRecord {
+  id: number;
+  dagId: string;
+  /** Counts from 1 within the DAG. */
+  number: number;
+  /** The hash of the bundle: the code and files that this version was made from. */
+  bundle: string;
+  spec: DagSpec;
+  createdAt: number;
+}
+
+export interface DagRecord {
+  id: string;
+  /** The latest version. */
+  versionId: number;
+  paused: boolean;
+  /** Its file is gone, or no longer declares it. */
+  stale: boolean;
+  /** When it was last added, unpaused or rescheduled. Without catch-up, earlier ticks are dropped. */
+  scheduledSince: number;
+  /** The interval of the latest scheduled run. */
+  lastInterval: Interval | null;
+  nextTick: Tick | null;
+}
+
+export const RUN_STATES = ["queued", "running", "success", "failed"] as const;
+export type RunState = (typeof RUN_STATES)[number];
+export const RUN_TYPES = ["scheduled", "manual", "backfill", "asset_triggered"] as const;
+export type RunType = (typeof RUN_TYPES)[number];
+export type TriggerSource = "cli" | "operator" | "rest_api" | "ui" | "test" | "timetable" | "asset" | "backfill";
+
+export interface RunRecord {
+  /** Unique over all DAGs, rising with time, never reused. */
+  key: number;
+  dagId: string;
+  runId: string;
+  versionId: number;
+  type: RunType;
+  state: RunState;
+  logicalDate: number | null;
+  interval: Interval | null;
+  runAfter: number;
+  queuedAt: number;
+  startedAt: number | null;
+  endedAt: number | null;
+  /** A JSON object as the trigger gave it. */
+  conf: string;
+  /** `conf` after the author's schema has parsed it. */
+  params: StoredValue | null;
+  triggeredBy: TriggerSource;
+  user: string | null;
+  backfillId: number | null;
+  /** Set when the run is cancelled, marked or timed out: how it ends once its teardowns are done. */
+  verdict: "success" | "failed" | null;
+  /** Why it failed, when no task is the cause. */
+  error: Failure | null;
+  /** It has passed its deadline. */
+  late: boolean;
+  note: string | null;
+}
+
+export const FINAL_STATES = ["success", "failed", "skipped", "upstream_failed", "removed"] as const;
+export type FinalState = (typeof FINAL_STATES)[number];
+/** `none` waits for upstream tasks; `scheduled` waits for a slot. */
+export const INSTANCE_STATES = [
+  "none",
+  "scheduled",
+  "running",
+  "up_for_retry",
+  "up_for_reschedule",
+  "deferred",
+  "awaiting_input",
+  ...FINAL_STATES,
+] as const;
+export type InstanceState = (typeof INSTANCE_STATES)[number];
+
+export interface InstanceKey {
+  runKey: number;
+  taskId: string;
+  /** -1 for an unmapped task, and for a mapped one that has not expanded. */
+  mapIndex: number;
+}
+
+/** What a running task says about itself. */
+export interface Details {
+  progress?: { done: number; total: number };
+  /** The commands, queries and requests that it ran, masked. */
+  recorded?: { kind: string; text: string }[];
+  files?: StoredFile[];
+}
+
+/** One try. The current one is part of its instance; earlier ones are archived. */
+export interface TryRecord extends InstanceKey {
+  state: InstanceState;
+  /** Tries started so far, over all clears. */
+  tryNumber: number;
+  /** The version whose code ran, or will. */
+  versionId: number;
+  startedAt: number | null;
+  endedAt: number | null;
+  error: Failure | null;
+  details: Details | null;
+}
+
+export interface InstanceRecord extends TryRecord {
+  /** `tryNumber` at the last clear. */
+  triesBefore: number;
+  /** The live attempt's token. A try has several attempts if it is rescheduled or resumed. */
+  token: string | null;
+  /** When the first try since the last clear started: a sensor's deadline counts from here. */
+  firstStartedAt: number | null;
+  /** When it is next retried or checked, or when its deferral times out. */
+  wakeAt: number | null;
+  /** Opaque text of the runtime: what a deferred task waits for or, once `resumed`, what it gets. */
+  payload: string | null;
+  /** The next attempt continues the current try. */
+  resumed: boolean;
+  /** Whether it left a result and, if that can be mapped over, how many items it has. */
+  result: { length?: number } | null;
+  /** The tasks that it skips, as a branch or short circuit. */
+  skips: string[] | null;
+  /** Why it has its state, when it did not simply run: "skipped by route", "marked by ana". */
+  reason: string | null;
+  /** Its state was set by hand. */
+  marked: boolean;
+  note: string | null;
+}
+
+export interface PoolRecord {
+  name: string;
+  /** -1 is unlimited. */
+  slots: number;
+  description: string | null;
+  includeDeferred: boolean;
+}
+
+export type Reprocess = "none" | "failed" | "completed";
+
+export interface BackfillRecord {
+  id: number;
+  dagId: string;
+  from: number;
+  to: number;
+  backwards: boolean;
+  reprocess: Reprocess;
+  maxActiveRuns: number;
+  conf: string;
+  user: string | null;
+  paused: boolean;
+  cancelled: boolean;
+  /** The logical date of the last tick dealt with. */
+  cursor: number | null;
+  /** Every tick has been dealt with, though its runs may still be going. */
+  exhausted: boolean;
+  /** Ticks that got a run, that were left alone because of an earlier run, and left alone because of a live one. */
+  created: number;
+  skipped: number;
+  skippedLive: number;
+  createdAt: number;
+  completedAt: number | null;
+}
+
+export interface AssetEventRecord {
+  id: number;
+  uri: string;
+  at: number;
+  payload: StoredValue | null;
+  /** Null for an event posted from outside. */
+  source: { dagId: string; runId: string; taskId: string; mapIndex: number } | null;
+}
+
+/** An asset event on its way to one consumer. `runKey` is null until a run takes it. */
+export interface DeliveryRecord {
+  eventId: number;
+  uri: string;
+  dagId: string;
+  runKey: number | null;
+}
+
+/** The run as tasks and callbacks see it. */
+export interface RunFacts {
+  key: number;
+  id: string;
+  type: RunType;
+  logicalDate: number | null;
+  interval: Interval | null;
+  runAfter: number;
+  timezone: string;
+}
+
+/** A callback or alert that is owed, or was. It carries all that it tells, since its run may be long gone. */
+export interface CallbackRecord {
+  id: number;
+  kind: CallbackKind | "import_error";
+  /** The nth callback of this kind in a version's code, or an address from the `alerts` setting. */
+  target: { versionId: number; index: number; taskId?: string } | { alert: string };
+  /** For an import error, the file. */
+  dagId: string;
+  run: RunFacts | null;
+  /** The task that it is about. For a failed run, the first one that failed. */
+  subject: { taskId: string; mapIndex: number; tryNumber: number } | null;
+  /** The error that it tells of. */
+  message: string | null;
+  state: "owed" | "done" | "failed";
+  tries: number;
+  dueAt: number;
+  /** Why its last try failed. */
+  error: Failure | null;
+}
+
+const finalStates: ReadonlySet<InstanceState> = new Set(FINAL_STATES);
+
+export function isFinal(state: InstanceState): state is FinalState {
+  return finalStates.has(state);
+}

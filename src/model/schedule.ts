@@ -1,0 +1,33 @@
+// Throughout the model, instants are milliseconds since the epoch and durations are milliseconds.
+
+export interface Interval {
+  start: number;
+  end: number;
+}
+
+export type Timetable =
+  // Millrace's own: the logical date is the tick, and the interval is the period just ended.
+  | { kind: "cron"; cron: string }
+  | { kind: "every"; everyMs: number }
+  | { kind: "once" }
+  // Airflow's four.
+  | { kind: "cron_trigger"; cron: string; intervalMs: number }
+  | { kind: "cron_data_interval"; cron: string }
+  | { kind: "delta_trigger"; deltaMs: number; intervalMs: number }
+  | { kind: "delta_data_interval"; deltaMs: number };
+
+export interface Schedule {
+  /** Null when time does not start runs. */
+  timetable: Timetable | null;
+  timezone: string;
+  start: number | null;
+  end: number | null;
+  catchup: boolean;
+}
+
+/** The times of one scheduled or backfill run. */
+export interface Tick {
+  runAfter: number;
+  logicalDate: number;
+  interval: Interval;
+}

@@ -1,0 +1,109 @@
+import type { DagSpec } from "../model/dag.js";
+import type { ImportError } from "../model/errors.js";
+import type { Job, LogRef, Outcome } from "../model/jobs.js";
+import type { Details, InstanceState, RunState } from "../model/records.js";
+import type { Connection, StoredFile, StoredValue } from "../model/values.js";
+
+/** All that a version needs in order to run, apart from installed packages. */
+export interface Bundle {
+  /** Of the sources and whatever else loading depended on, so that unchanged source makes no new version. */
+  hash: string;
+  /** The user's files as they were, by path relative to the DAG folder. */
+  sources: Record<string, Uint8Array>;
+  /** What the runtime made of them, by a name of its choice. */
+  artifacts: Record<string, Uint8Array>;
+}
+
+/** What loading a file depended on. A change to any of it means that the file must be parsed again. */
+export interface Dependencies {
+  /** Absolute paths of files and listed folders, including some that were looked for and not found. */
+  paths: string[];
+  /** Names of environment variables. */
+  environment: string[];
+}
+
+export type ParseResult = { dependencies: Dependencies } & (
+  | { dags: DagSpec[]; bundle: Bundle; error?: undefined }
+  | { error: ImportError }
+);
+
+export interface RunQuery {
+  dagId: string;
+  /** The run with this id; else the latest with this logical date; else the latest. */
+  runId?: string;
+  logicalDate?: number;
+  /** Ask about this task's instances too. */
+  taskId?: string;
+}
+
+/** What a job may ask of Millrace. Arguments and results can travel as JSON. */
+export interface TaskService {
+  /** An XCom of the job's run: one entry per instance that has it, in index order, or only that of `mapIndex`. */
+  pullValue(query: { taskId: string; key: string; mapIndex?: number }): Promise<(StoredValue & { mapIndex: number })[]>;
+  pushValue(key: string, value: StoredValue): Promise<void>;
+  /** `secrets` are the parts that must be masked from now on. */
+  variable(key: string): Promise<{ value: string; secrets: string[] } | null>;
+  connection(id: string): Promise<{ connection: Connection; secrets: string[] } | null>;
+  /** Moves a finished scratch file into storage. */
+  saveFile(name: string, path: string): Promise<StoredFile>;
+  /** A local path to read the file at. */
+  openFile(file: StoredFile): Promise<string>;
+  /** Asking again with the same `runId` answers with the run that exists. */
+  triggerRun(request: {
+    dagId: string;
+    runId: string;
+    conf?: string;
+    logicalDate?: number;
+  }): Promise<{ runId: string }>;
+  findRun(query: RunQuery): Promise<{ runId: string; state: RunState; taskStates: InstanceState[] } | null>;
+  /** Replaces the given parts of what is shown about the attempt. */
+  describe(details: Details): void;
+}
+
+/** Takes a job's output, already masked. Nothing is created until the first write. */
+export interface LogWriter {
+  /** `text` is one or more whole lines. `system` is Millrace speaking. */
+  write(stream: "stdout" | "stderr" | "system", text: string): void;
+  close(): void;
+}
+
+/** A runtime's view of Millrace while it runs one job. */
+export interface JobHost {
+  service: TaskService;
+  log: LogWriter;
+  /** Called exactly once, with secrets masked. A process that dies or is stopped gives a failure. */
+  settle(outcome: Outcome): void;
+  /** Called exactly once, after `settle`, when nothing of the job runs any more and its output is all written. */
+  exited(): void;
+}
+
+export interface Execution {
+  /** Aborts the job, and kills it shortly after. */
+  cancel(reason: string): void;
+}
+
+/** How one language's files are parsed and its jobs are run. User code runs only in its child processes. */
+export interface Runtime {
+  readonly name: string;
+  readonly extensions: readonly string[];
+  /** A quick look at whether a file with one of these extensions may declare DAGs. */
+  claims(source: string): boolean;
+  /** `file` is relative to the DAG folder. A broken or hanging file resolves, with its error. */
+  parse(file: string): Promise<ParseResult>;
+  run(job: Job, host: JobHost): Execution;
+  /** Kills whatever still runs. */
+  close(): Promise<void>;
+}
+
+export interface RuntimeOptions {
+  /** Absolute. It may be a symbolic link that is swapped. */
+  dagsFolder: string;
+  /** For unpacked bundles and scratch files. Anything in it may be deleted between starts. */
+  cacheFolder: string;
+  /** What user code sees. It holds none of the server's secrets. */
+  environment: Record<string, string>;
+  parseTimeoutMs: number;
+  loadBundle(hash: string): Promise<Bundle>;
+}
+
+export type OpenLog = (log: LogRef) => LogWriter;

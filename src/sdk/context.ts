@@ -1,0 +1,87 @@
+import type { InstanceState, RunState, RunType } from "../model/records.js";
+import type { Connection, StoredFile } from "../model/values.js";
+import type { Asset } from "./assets.js";
+
+export interface Run {
+  id: string;
+  type: RunType;
+  /** The tick that the run stands for; for a manual run without a date, the time of the trigger. */
+  logicalDate: Date;
+  /** `logicalDate` as YYYY-MM-DD in the DAG's time zone (Airflow's `ds`). */
+  date: string;
+  /** The last whole period of the schedule that ends at or before `logicalDate`; empty without a time schedule. */
+  interval: { start: Date; end: Date };
+}
+
+export interface Context<P = unknown> {
+  params: P;
+  run: Run;
+  dag: { id: string; taskIds: readonly string[]; timezone: string };
+  task: { id: string; mapIndex: number; tryNumber: number };
+  /** Aborted on time-out and cancellation, shortly before the process is killed. */
+  signal: AbortSignal;
+  skip(reason: string): never;
+  /** Fails without using the remaining retries. */
+  fail(reason: string): never;
+  xcom: { push(key: string, value: unknown): Promise<void>; pull(taskId: string, key?: string): Promise<unknown> };
+  variable(key: string): Promise<string | undefined>;
+  /** Fails the task, without retries, if there is no such connection. */
+  connection(id: string): Promise<Connection>;
+  /** The events of this asset that started the run. */
+  events<T>(asset: Asset<T>): readonly { payload: T; at: Date }[];
+  /** For data too big to return: write to a scratch path, get a handle that any later task, on any machine, can open. */
+  saveFile(name: string, write: (path: string) => unknown): Promise<StoredFile>;
+  openFile(file: StoredFile): Promise<string>;
+  progress(done: number, total: number): void;
+
+  /** Keeps a command, query or request with this try, masked, for people to see. */
+  record(kind: string, text: string): void;
+  /** Hides a secret that did not come from a connection or variable, such as a token fetched at run time. */
+  mask(secret: string): void;
+  /** Calls `cleanUp` when the attempt ends, however it ends; the latest first. */
+  onEnd(cleanUp: () => unknown): void;
+  runs: {
+    /** Starts a run. If `runId` is taken, that run is the answer, so a retry starts nothing new. */
+    trigger(request: {
+      dagId: string;
+      runId: string;
+      params?: unknown;
+      logicalDate?: Date;
+    }): Promise<{ runId: string }>;
+    /** The run with this id; else the latest with this date; else the latest. `taskStates` are those of `taskId`. */
+    find(query: {
+      dagId: string;
+      runId?: string;
+      logicalDate?: Date;
+      taskId?: string;
+    }): Promise<{ runId: string; state: RunState; taskStates: InstanceState[] } | undefined>;
+  };
+}
+
+export interface CallbackEvent {
+  kind: "success" | "failure" | "retry" | "deadline";
+  dagId: string;
+  run: Run;
+  taskId?: string;
+  error?: string;
+  logTail?: string;
+  url: string;
+}
+
+/** Runs in a runner of its own, never in the failed task's process or the scheduler's. `context()` works in it. */
+export type Callback = (event: CallbackEvent) => unknown;
+
+/** Registered, so that shared code with its own copy of the package finds the running task too. */
+const PROVIDER = Symbol.for("millrace.context");
+const registry = globalThis as { [PROVIDER]?: () => Context | undefined };
+
+/** The running task's context, for operators and other shared code. */
+export function context(): Context {
+  const current = registry[PROVIDER]?.();
+  if (!current) throw new Error("No task is running. Call operators and context() inside a task's body.");
+  return current;
+}
+
+export function provideContext(provider: () => Context | undefined): void {
+  registry[PROVIDER] = provider;
+}

@@ -1,0 +1,32 @@
+// What `dag()` hands to Millrace: the graph as data, beside the functions that only runners call.
+import type { CallbackKind, DagSpec } from "../model/dag.js";
+import type { Callback, Context } from "./context.js";
+
+/** Registered, so that two copies of the package recognise each other's DAGs. */
+export const DEFINITION: unique symbol = Symbol.for("millrace.definition");
+
+export type Callbacks = Partial<Record<CallbackKind, Callback[]>>;
+
+/** What a task's code comes to, whatever kind of task it is. */
+export type Conclusion = { value: unknown; skips?: string[] } | "not_yet";
+
+export interface TaskDefinition {
+  /** Absent for tasks that need no runner. Branches, short circuits and sensors are wrapped to fit. */
+  run?: (inputs: Record<string, unknown>, context: Context) => Promise<Conclusion>;
+  /** By axis: the items of each literal that the task is mapped over, a record's as entries. */
+  literals: (readonly unknown[] | undefined)[];
+  callbacks: Callbacks;
+}
+
+export interface DagDefinition {
+  /** The parts that need heavier libraries are finished by `specOf`, so that the SDK stays quick to import. */
+  draft: Omit<DagSpec, "file" | "params" | "schedule"> & {
+    schedule: Omit<DagSpec["schedule"], "start" | "end"> & { start?: string | Date; end?: string | Date };
+  };
+  /** The author's zod schema. */
+  params?: { parseAsync(conf: unknown): Promise<unknown> };
+  tasks: Map<string, TaskDefinition>;
+  callbacks: Callbacks;
+  /** Its stack says where `dag()` was called. */
+  origin: Error;
+}

@@ -1,0 +1,158 @@
+// The tables, as both databases hold them. Instants are milliseconds since the epoch, and `JsonText` is JSON.
+import type { Generated } from "kysely";
+import type { InstanceState, Reprocess, RunState, RunType, TriggerSource } from "../model/records.js";
+
+type JsonText = string;
+type Flag = 0 | 1;
+
+interface InstanceColumns {
+  run_key: number;
+  task_id: string;
+  map_index: number;
+}
+
+interface TryColumns extends InstanceColumns {
+  state: InstanceState;
+  try_number: number;
+  version_id: number;
+  started_at: number | null;
+  ended_at: number | null;
+  error: JsonText | null;
+  details: JsonText | null;
+}
+
+/** A value. If it holds a secret, `value` is masked and `sealed` has the real one, encrypted. */
+export interface ValueColumns {
+  encoding: "json" | "devalue" | null;
+  value: string | null;
+  sealed: string | null;
+}
+
+export interface Tables {
+  // The scheduler's own. Only the holder of the lease writes the tables from `counters` to `callbacks`.
+  lease: { id: 1; epoch: number; beat: number; beat_at: number; host: string | null; pid: number | null };
+  commands: { id: Generated<number>; name: string; input: string; reply: JsonText | null; created_at: number };
+  counters: { id: 1; value: JsonText };
+
+  versions: {
+    id: number;
+    dag_id: string;
+    number: number;
+    bundle: string;
+    /** `DagSummary` */
+    summary: JsonText;
+    /** `{ tasks, groups }` */
+    graph: JsonText;
+    created_at: number;
+  };
+  dags: {
+    id: string;
+    version_id: number;
+    paused: Flag;
+    stale: Flag;
+    scheduled_since: number;
+    last_interval: JsonText | null;
+    next_tick: JsonText | null;
+  };
+  /** The params are the value. */
+  runs: ValueColumns & {
+    key: number;
+    dag_id: string;
+    run_id: string;
+    version_id: number;
+    type: RunType;
+    state: RunState;
+    logical_date: number | null;
+    interval_start: number | null;
+    interval_end: number | null;
+    run_after: number;
+    queued_at: number;
+    started_at: number | null;
+    ended_at: number | null;
+    conf: JsonText;
+    triggered_by: TriggerSource;
+    user_name: string | null;
+    backfill_id: number | null;
+    verdict: "success" | "failed" | null;
+    error: JsonText | null;
+    late: Flag;
+    note: string | null;
+  };
+  instances: TryColumns & {
+    tries_before: number;
+    token: string | null;
+    first_started_at: number | null;
+    wake_at: number | null;
+    payload: string | null;
+    resumed: Flag;
+    result: JsonText | null;
+    skips: JsonText | null;
+    reason: string | null;
+    marked: Flag;
+    note: string | null;
+  };
+  /** Tries that a later one, or a clear, has replaced. */
+  tries: TryColumns;
+  xcoms: InstanceColumns & ValueColumns & { key: string; at: number };
+  pools: { name: string; slots: number; description: string | null; include_deferred: Flag };
+  backfills: {
+    id: number;
+    dag_id: string;
+    from_date: number;
+    to_date: number;
+    backwards: Flag;
+    reprocess: Reprocess;
+    max_active_runs: number;
+    conf: JsonText;
+    user_name: string | null;
+    paused: Flag;
+    cancelled: Flag;
+    cursor_date: number | null;
+    exhausted: Flag;
+    created: number;
+    skipped: number;
+    skipped_live: number;
+    created_at: number;
+    completed_at: number | null;
+  };
+  /** Every asset that a version has named. */
+  assets: { id: Generated<number>; uri: string; name: string; group_name: string; created_at: number };
+  /** The payload is the value. */
+  asset_events: ValueColumns & {
+    id: number;
+    uri: string;
+    at: number;
+    source_dag_id: string | null;
+    source_run_id: string | null;
+    source_task_id: string | null;
+    source_map_index: number | null;
+  };
+  deliveries: { event_id: number; dag_id: string; uri: string; run_key: number | null };
+  callbacks: {
+    id: number;
+    dag_id: string;
+    run_key: number | null;
+    state: "owed" | "done" | "failed";
+    /** `CallbackRecord` */
+    record: JsonText;
+  };
+
+  // The catalog's.
+  dag_files: {
+    id: Generated<number>;
+    file: string;
+    /** `Dependencies` */
+    dependencies: JsonText;
+    /** Of the dependencies' contents when the file was parsed. */
+    fingerprint: string;
+    /** `ImportError` */
+    error: JsonText | null;
+    parsed_at: number;
+    parse_ms: number;
+  };
+  bundle_files: { bundle: string; kind: "source" | "artifact"; path: string; content: Uint8Array };
+
+  // Secrets. `sealed` is encrypted.
+  variables: { key: string; sealed: string; description: string | null };
+  connections: { id: string; type: string; description: string | null; sealed: string };
+}
