@@ -2,7 +2,7 @@
 import type { CallbackKind, DagSpec } from "./dag.js";
 import type { Failure } from "./errors.js";
 import type { Interval, Tick } from "./schedule.js";
-import type { JsonObject, StoredFile, StoredValue } from "./values.js";
+import type { StoredFile, StoredValue } from "./values.js";
 
 export interface VersionRecord {
   id: number;
