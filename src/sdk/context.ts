@@ -2,6 +2,11 @@ import type { InstanceState, RunState, RunType } from "../model/records.js";
 import type { Connection, StoredFile } from "../model/values.js";
 import type { Asset } from "./assets.js";
 
+/**
+ * The run that a task or callback belongs to.
+ * @example
+ * d.task("export", (_, { run }) => exportOrders(run.interval.start, run.interval.end));
+ */
 export interface Run {
   id: string;
   type: RunType;
@@ -13,6 +18,11 @@ export interface Run {
   interval: { start: Date; end: Date };
 }
 
+/**
+ * The second argument of a task's body. `P` is the type of the run's params.
+ * @example
+ * d.task("greet", async (_, { run, variable }) => `${await variable("greeting")} on ${run.date}`);
+ */
 export interface Context<P = unknown> {
   params: P;
   run: Run;
@@ -58,6 +68,11 @@ export interface Context<P = unknown> {
   };
 }
 
+/**
+ * What a callback is told. `taskId` is the task that it is about: for a failed run, the first that failed.
+ * @example
+ * const headline = ({ dagId, kind, url }: CallbackEvent) => `${dagId}: ${kind}, see ${url}`;
+ */
 export interface CallbackEvent {
   kind: "success" | "failure" | "retry" | "deadline";
   dagId: string;
@@ -68,14 +83,22 @@ export interface CallbackEvent {
   url: string;
 }
 
-/** Runs in a runner of its own, never in the failed task's process or the scheduler's. `context()` works in it. */
+/**
+ * Runs in a runner of its own, never in the failed task's process or the scheduler's. `context()` works in it.
+ * @example
+ * const onFailure: Callback = ({ dagId, error }) => console.error(`${dagId} failed: ${error}`);
+ */
 export type Callback = (event: CallbackEvent) => unknown;
 
 /** Registered, so that shared code with its own copy of the package finds the running task too. */
 const PROVIDER = Symbol.for("millrace.context");
 const registry = globalThis as { [PROVIDER]?: () => Context | undefined };
 
-/** The running task's context, for operators and other shared code. */
+/**
+ * The running task's context, for operators and other shared code.
+ * @example
+ * const apiHost = async () => (await context().connection("billing")).host;
+ */
 export function context(): Context {
   const current = registry[PROVIDER]?.();
   if (!current) throw new Error("No task is running. Call operators and context() inside a task's body.");

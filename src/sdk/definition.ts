@@ -30,3 +30,15 @@ export interface DagDefinition {
   /** Its stack says where `dag()` was called. */
   origin: Error;
 }
+
+const OBSERVER = Symbol.for("millrace.declared");
+const registry = globalThis as { [OBSERVER]?: (definition: DagDefinition) => void };
+
+/** Lets the parser notice a DAG that a file declares and forgets to export. */
+export function observeDeclared(observer: (definition: DagDefinition) => void): void {
+  registry[OBSERVER] = observer;
+}
+
+export function noteDeclared(definition: DagDefinition): void {
+  registry[OBSERVER]?.(definition);
+}

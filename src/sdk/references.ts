@@ -1,0 +1,116 @@
+// The values that DAG authors pass around while declaring tasks.
+import { MAX_MAPPED_ITEMS } from "../model/values.js";
+import { isRecord, show } from "./checks.js";
+import type { GroupNode, TaskNode } from "./graph.js";
+
+/** Carries types only: it does not exist at run time. */
+export declare const brand: unique symbol;
+
+/**
+ * A task's future result. Passing it in `inputs` makes the edge. Converting it to text throws.
+ * @example
+ * const rows: Ref<number> = d.task("count", () => 42);
+ * d.task("report", { inputs: { rows } }, ({ rows }) => console.log(rows));
+ */
+export interface Ref<T> {
+  readonly [brand]: { value: T; kind: "task" };
+}
+/**
+ * One item of a list: a task that takes it runs once per item. Two of them give the cross product.
+ * @example
+ * const region: Each<string> = each(["eu", "us"]);
+ */
+export interface Each<T> {
+  readonly [brand]: { value: T; kind: "each" };
+}
+/**
+ * Something to come after that has no value: a branch's arm, or a whole group.
+ * @example
+ * d.task("rebuild", { after: route.full }, rebuild);
+ */
+export interface Gate {
+  readonly [brand]: "gate";
+}
+/**
+ * The current item inside `groupEach`.
+ * @example
+ * d.groupEach("table", { over: ["orders"] }, (g, table) => g.task("dump", { inputs: { table } }, dump));
+ */
+export interface Item<T> {
+  readonly [brand]: { value: T; kind: "item" };
+}
+/**
+ * What a task can come after.
+ * @example
+ * const finish = (d: Scope, after: Upstream[]) => d.task("finish", { after });
+ */
+export type Upstream = Ref<unknown> | Gate;
+
+/** A list to map over: a task's result, or a literal. */
+export type List = TaskNode | readonly unknown[];
+
+export type Target =
+  | { kind: "task"; task: TaskNode }
+  | { kind: "arm"; task: TaskNode; arm: string }
+  | { kind: "group"; group: GroupNode }
+  | { kind: "item"; group: GroupNode }
+  | { kind: "each"; list: List };
+
+/** Registered, so that shared code with its own copy of the package understands these too. */
+const TARGET = Symbol.for("millrace.target");
+
+function describe(target: Target): string {
+  if (target.kind === "each") return "An item of each()";
+  return "task" in target ? `The result of task "${target.task.id}"` : `The item of group "${target.group.id}"`;
+}
+
+function refuseText(this: { [TARGET]: Target }): never {
+  throw new Error(
+    `${describe(this[TARGET])} has no value while the DAG is being declared. ` +
+      "Pass it in a task's `inputs`, and use the value that the task's body receives.",
+  );
+}
+
+const prototype = { [Symbol.toPrimitive]: refuseText, toString: refuseText, toJSON: refuseText };
+
+/** The caller gives it its public type. */
+export function reference(target: Target, properties: object = {}): unknown {
+  return Object.create(prototype, { ...Object.getOwnPropertyDescriptors(properties), [TARGET]: { value: target } });
+}
+
+export function targetOf(value: unknown): Target | undefined {
+  return (value as { [TARGET]?: Target } | null | undefined)?.[TARGET];
+}
+
+export function listOf(value: unknown, where: string): List {
+  const target = targetOf(value);
+  if (target?.kind === "task") return target.task;
+  if (target?.kind === "item") throw new Error(`${where} cannot map over a group's item: mapping does not nest.`);
+  if (target || !(Array.isArray(value) || isRecord(value))) {
+    throw new Error(`${where} takes an array, a plain object or a task's result, not ${show(value)}.`);
+  }
+  const values: unknown[] = Object.values(value);
+  if (values.length > MAX_MAPPED_ITEMS) {
+    throw new Error(`${where} got ${values.length} items, and the limit is ${MAX_MAPPED_ITEMS}. Map over batches.`);
+  }
+  if (values.some(targetOf)) {
+    throw new Error(`${where} got a list that holds tasks' results. Gather them in a task, and map over its result.`);
+  }
+  return Array.isArray(value) ? [...value] : Object.entries(value);
+}
+
+/**
+ * Maps a task over a list: it runs once per item, and its result is the list of what the instances returned.
+ * @example
+ * const sizes = d.task("measure", { inputs: { file: each(files) } }, ({ file }) => statSync(file).size);
+ */
+export function each<T>(list: Ref<readonly T[]> | readonly T[]): Each<T>;
+/**
+ * Maps a task over a record's entries.
+ * @example
+ * d.task("fetch", { inputs: { site: each({ eu: "eu.example.com" }) } }, ({ site: [name, host] }) => `${name} ${host}`);
+ */
+export function each<T>(record: Ref<Record<string, T>> | Record<string, T>): Each<[key: string, value: T]>;
+export function each(list: unknown): unknown {
+  return reference({ kind: "each", list: listOf(list, "each()") });
+}
