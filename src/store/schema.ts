@@ -1,5 +1,6 @@
 // The tables, as both databases hold them. Instants are milliseconds since the epoch, and `JsonText` is JSON.
 import type { Generated } from "kysely";
+import type { Role, TokenKind } from "../model/access.js";
 import type { InstanceState, Reprocess, RunState, RunType, TriggerSource } from "../model/records.js";
 
 type JsonText = string;
@@ -155,4 +156,40 @@ export interface Tables {
   // Secrets. `sealed` is encrypted.
   variables: { key: string; sealed: string; description: string | null };
   connections: { id: string; type: string; description: string | null; sealed: string };
+
+  /** Counts of ended runs and their instances, kept in step by each commit: see `tallies.ts`. */
+  tallies: { hour: number; kind: "run" | "task"; dag_id: string; subject: string; state: string; count: number };
+
+  // Access.
+  users: {
+    username: string;
+    /** Null for a user who signs in through OIDC. */
+    password_hash: string | null;
+    /** The issuer and subject that an OIDC user is tied to. */
+    identity: string | null;
+    role: Role;
+    /** `Grant[]` */
+    grants: JsonText | null;
+    created_at: number;
+  };
+  tokens: {
+    id: Generated<number>;
+    hash: string;
+    kind: TokenKind;
+    username: string;
+    name: string | null;
+    created_at: number;
+    expires_at: number | null;
+  };
+  audit: {
+    id: Generated<number>;
+    at: number;
+    event: string;
+    owner: string | null;
+    dag_id: string | null;
+    run_id: string | null;
+    task_id: string | null;
+    map_index: number | null;
+    extra: JsonText | null;
+  };
 }

@@ -27,10 +27,14 @@ export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
   "create unique index runs_by_id on runs (dag_id, run_id)",
   "create index runs_by_date on runs (dag_id, coalesce(logical_date, run_after))",
   "create index runs_by_end on runs (ended_at)",
+  "create index runs_by_dag on runs (dag_id, key)",
+  "create index failed_runs on runs (key) where state = 'failed'",
 
   `create table instances (${TRY}, tries_before integer not null, token text, first_started_at bigint, wake_at bigint,
     payload text, resumed integer not null, result text, skips text, reason text, marked integer not null, note text,
     primary key (run_key, task_id, map_index)) ${clustered}`,
+  "create index failed_instances on instances (run_key, task_id, map_index) where state = 'failed'",
+  "create index awaiting_instances on instances (run_key, task_id, map_index) where state = 'awaiting_input'",
   `create table tries (${TRY}, primary key (run_key, task_id, map_index, try_number)) ${clustered}`,
   `create table xcoms (${INSTANCE}, key text not null, at bigint not null, ${VALUE},
     primary key (run_key, task_id, map_index, key))`,
@@ -63,4 +67,16 @@ export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
 
   "create table variables (key text primary key, sealed text not null, description text)",
   "create table connections (id text primary key, type text not null, description text, sealed text not null)",
+
+  `create table tallies (hour integer not null, kind text not null, dag_id text not null, subject text not null,
+    state text not null, count integer not null, primary key (kind, hour, dag_id, subject, state)) ${clustered}`,
+
+  `create table users (username text primary key, password_hash text, identity text unique, role text not null,
+    grants text, created_at bigint not null)`,
+  `create table tokens (id ${generatedKey}, hash text not null unique, kind text not null, username text not null,
+    name text, created_at bigint not null, expires_at bigint)`,
+  "create index tokens_by_expiry on tokens (expires_at)",
+  `create table audit (id ${generatedKey}, at bigint not null, event text not null, owner text, dag_id text,
+    run_id text, task_id text, map_index integer, extra text)`,
+  "create index audit_by_dag on audit (dag_id, id)",
 ];
