@@ -1,0 +1,121 @@
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { Refusal } from "../../model/errors.js";
+import type { Cipher } from "../../store/cipher.js";
+import type { Database } from "../../store/database.js";
+import { replaceSealed } from "../../store/sealed.js";
+import { addKey, createKeyFile, keyFileIn, readKeys } from "./key-file.js";
+
+export interface KeySources {
+  home: string;
+  /** The first seals. With none, the key file in `home` does. */
+  keys?: string[];
+}
+
+interface Key {
+  /** Starts all that it seals, so that a missing key is told apart from damage. */
+  id: string;
+  bytes: Buffer;
+}
+
+const ALGORITHM = "aes-256-gcm";
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+const MIN_KEY_LENGTH = 16;
+
+function derive(secret: string): Key {
+  const material = Buffer.from(hkdfSync("sha256", secret, "", "millrace store", 36));
+  return { id: material.toString("hex", 32), bytes: material.subarray(0, 32) };
+}
+
+const keyIdOf = (sealed: string): string => sealed.slice(0, sealed.indexOf("."));
+
+/** Follows the key file as it changes, so that another process may rotate the key. */
+export function openCipher({ home, keys = [] }: KeySources): Cipher {
+  if (keys.some((key) => key.length < MIN_KEY_LENGTH)) {
+    throw new Refusal(
+      "invalid",
+      `Each key in MILLRACE_SECRET_KEY needs at least ${MIN_KEY_LENGTH} characters. Make one with: openssl rand -base64 32`,
+    );
+  }
+  const file = keyFileIn(home);
+  const known = new Map<string, Key>();
+
+  function learn(secret: string): Key {
+    const key = known.get(secret) ?? derive(secret);
+    known.set(secret, key);
+    return key;
+  }
+
+  function sealingKey(): Key {
+    if (keys[0] !== undefined) return learn(keys[0]);
+    if (!existsSync(file)) createKeyFile(file);
+    const { sealing } = readKeys(file);
+    if (!sealing) throw new Refusal("conflict", `The key file ${file} holds no key. Restore it from a backup.`);
+    return learn(sealing);
+  }
+
+  function keyWithId(id: string): Key {
+    const matches = (key: Key): boolean => key.id === id;
+    const key = [...known.values()].find(matches) ?? [...keys, ...readKeys(file).all].map(learn).find(matches);
+    if (key) return key;
+    throw new Refusal(
+      "conflict",
+      `A secret is encrypted with a key that is neither in MILLRACE_SECRET_KEY nor in ${file}. ` +
+        "Restore that file, add the key to the setting after a comma, or set the secret again.",
+    );
+  }
+
+  return {
+    seal(text) {
+      const { id, bytes } = sealingKey();
+      const nonce = randomBytes(NONCE_BYTES);
+      const cipher = createCipheriv(ALGORITHM, bytes, nonce);
+      const body = Buffer.concat([nonce, cipher.update(text, "utf8"), cipher.final(), cipher.getAuthTag()]);
+      return `${id}.${body.toString("base64url")}`;
+    },
+    open(sealed) {
+      const { id, bytes } = keyWithId(keyIdOf(sealed));
+      const body = Buffer.from(sealed.slice(id.length + 1), "base64url");
+      try {
+        const decipher = createDecipheriv(ALGORITHM, bytes, body.subarray(0, NONCE_BYTES), {
+          authTagLength: TAG_BYTES,
+        });
+        decipher.setAuthTag(body.subarray(-TAG_BYTES));
+        return Buffer.concat([decipher.update(body.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+      } catch {
+        throw new Refusal("conflict", "A secret in the store is damaged. Set it again, or restore a backup.");
+      }
+    },
+  };
+}
+
+/**
+ * Encrypts everything again with the first of `keys` or, with none, with a new key in the key file. Old keys go on
+ * opening what they sealed, so it can be stopped at any point and run again.
+ */
+export async function rotateKey({
+  database,
+  ...sources
+}: KeySources & { database: Database }): Promise<{ resealed: number }> {
+  if (!sources.keys?.length) addKey(keyFileIn(sources.home));
+  const cipher = openCipher(sources);
+  const current = keyIdOf(cipher.seal(""));
+  let unreadable = 0;
+  let cause = "";
+  const resealed = await replaceSealed(database, (sealed) => {
+    if (keyIdOf(sealed) === current) return undefined;
+    try {
+      return cipher.seal(cipher.open(sealed));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      unreadable += 1;
+      cause = error.message;
+      return undefined;
+    }
+  });
+  if (unreadable > 0) {
+    throw new Refusal("conflict", `Encrypted again: ${resealed}. Unreadable, and left alone: ${unreadable}. ${cause}`);
+  }
+  return { resealed };
+}

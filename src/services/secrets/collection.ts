@@ -1,0 +1,158 @@
+// Listing and editing, which are the same for variables and connections.
+import { Refusal } from "../../model/errors.js";
+import { MAX_VALUE_BYTES } from "../../model/values.js";
+import type { Cipher } from "../../store/cipher.js";
+import type { Database, Queries } from "../../store/database.js";
+import {
+  countSecrets,
+  deleteSecret,
+  findSecret,
+  listSecrets,
+  type SecretRow,
+  type SecretTable,
+  writeSecret,
+} from "../../store/secrets.js";
+import { type FileFormat, readEntries } from "./files.js";
+import { invalid, within } from "./json.js";
+import { keepHidden } from "./sensitive.js";
+
+export interface Kind<Fields> {
+  table: SecretTable;
+  noun: string;
+  validId: { pattern: RegExp; rule: string };
+  parse(input: unknown): Fields;
+  /** The columns that stay readable. */
+  clear(fields: Fields): Omit<SecretRow, "id" | "sealed">;
+  mask(id: string, fields: Fields): Fields;
+  /** What can be said of a row whose key is lost. */
+  unreadable(row: SecretRow): Fields;
+}
+
+export type Entry<Fields> = Fields & { id: string };
+/** What to do where the name is taken. */
+export type OnExisting = "overwrite" | "skip" | "fail";
+export type Written = Record<"created" | "updated" | "skipped", string[]>;
+
+export interface ListQuery<Fields> {
+  pattern?: string;
+  orderBy?: keyof Entry<Fields>;
+  descending?: boolean;
+  limit?: number;
+  offset?: number;
+}
+
+/** What the store holds; the environment and the outside store are not listed. Results are masked unless `reveal`. */
+export interface Collection<Fields> {
+  /** An entry whose key is lost is listed, with the cause in `unreadable`, so that it can be replaced. */
+  list(query?: ListQuery<Fields>): Promise<{ entries: (Entry<Fields> & { unreadable?: string })[]; total: number }>;
+  get(id: string, options?: { reveal?: boolean }): Promise<Entry<Fields>>;
+  /** `input` is the fields, or the text that an environment variable would hold. */
+  set(id: string, input: Partial<Fields> | string, existing?: OnExisting): Promise<Entry<Fields>>;
+  /** Changes the given fields. A secret that comes back as it was shown (`***`) keeps its value. */
+  update(id: string, changes: Partial<Fields>): Promise<Entry<Fields>>;
+  delete(id: string): Promise<void>;
+  /** All or nothing. */
+  setMany(inputs: [id: string, input: unknown][], existing: OnExisting): Promise<Written>;
+  /** All or nothing. */
+  import(text: string, options: { format: FileFormat; existing: OnExisting }): Promise<Written>;
+  /** Unmasked. */
+  find(id: string): Promise<Fields | undefined>;
+  /** Unmasked. */
+  all(): Promise<[id: string, fields: Fields][]>;
+}
+
+const compare = (a: unknown, b: unknown): number =>
+  typeof a === "number" && typeof b === "number" ? a - b : String(a ?? "").localeCompare(String(b ?? ""));
+
+export function createCollection<Fields extends object>(
+  kind: Kind<Fields>,
+  database: Database,
+  cipher: Cipher,
+): Collection<Fields> {
+  const { table, noun } = kind;
+  const label = (id: string): string => `The ${noun} "${id}"`;
+  const missing = (id: string): Refusal => new Refusal("not_found", `${label(id)} does not exist.`);
+  const open = ({ id, sealed }: SecretRow): Fields => within(label(id), () => JSON.parse(cipher.open(sealed)));
+  const masked = (id: string, fields: Fields): Entry<Fields> => ({ id, ...kind.mask(id, fields) });
+
+  function toRow(id: string, input: unknown): SecretRow {
+    if (!kind.validId.pattern.test(id)) {
+      // Only its start, since a URI that is given in the name's place holds a password.
+      throw invalid(`The ${noun} name that starts "${/^[\w.-]{0,40}/.exec(id)}" must be ${kind.validId.rule}.`);
+    }
+    return within(label(id), () => {
+      const fields = kind.parse(input);
+      const text = JSON.stringify(fields);
+      if (Buffer.byteLength(text) > MAX_VALUE_BYTES) throw invalid(`it is over ${MAX_VALUE_BYTES / 2 ** 20} MB.`);
+      return { id, ...kind.clear(fields), sealed: cipher.seal(text) };
+    });
+  }
+
+  function listed(row: SecretRow): Entry<Fields> & { unreadable?: string } {
+    try {
+      return masked(row.id, open(row));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      return { id: row.id, ...kind.unreadable(row), unreadable: error.message };
+    }
+  }
+
+  async function find(id: string, queries: Queries = database.queries): Promise<Fields | undefined> {
+    const row = await findSecret(queries, table, id);
+    return row && open(row);
+  }
+
+  async function get(id: string, { reveal = false } = {}): Promise<Entry<Fields>> {
+    const fields = await find(id);
+    if (!fields) throw missing(id);
+    return reveal ? { id, ...fields } : masked(id, fields);
+  }
+
+  async function setMany(inputs: [string, unknown][], existing: OnExisting): Promise<Written> {
+    const rows = inputs.map(([id, input]) => toRow(id, input));
+    return database.transaction(async ({ queries }) => {
+      const written: Written = { created: [], updated: [], skipped: [] };
+      for (const row of rows) {
+        if (await writeSecret(queries, table, row, false)) written.created.push(row.id);
+        else if (existing === "fail") throw new Refusal("conflict", `${label(row.id)} already exists.`);
+        else if (existing === "skip") written.skipped.push(row.id);
+        else if (await writeSecret(queries, table, row, true)) written.updated.push(row.id);
+      }
+      return written;
+    });
+  }
+
+  return {
+    find,
+    get,
+    setMany,
+    async list({ pattern, orderBy = "id", descending, limit = 100, offset = 0 } = {}) {
+      const total = await countSecrets(database.queries, table, pattern);
+      const page = orderBy === "id" ? { limit, offset } : undefined;
+      const entries = (await listSecrets(database.queries, table, { pattern, descending, page })).map(listed);
+      if (page) return { entries, total };
+      // The other fields are encrypted. They are ordered as shown, so the order tells nothing of a secret.
+      entries.sort((a, b) => compare(a[orderBy], b[orderBy]) * (descending ? -1 : 1));
+      return { entries: entries.slice(offset, offset + limit), total };
+    },
+    async set(id, input, existing = "overwrite") {
+      await setMany([[id, input]], existing);
+      return get(id);
+    },
+    async update(id, changes) {
+      await database.transaction(async ({ queries }) => {
+        const real = await find(id, queries);
+        if (!real) throw missing(id);
+        const shown = kind.mask(id, real);
+        const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
+        await writeSecret(queries, table, toRow(id, keepHidden({ ...shown, ...given }, shown, real)), true);
+      });
+      return get(id);
+    },
+    async delete(id) {
+      if (!(await deleteSecret(database.queries, table, id))) throw missing(id);
+    },
+    import: async (text, { format, existing }) => setMany(await readEntries(text, format), existing),
+    all: async () => (await listSecrets(database.queries, table, {})).map((row) => [row.id, open(row)]),
+  };
+}

@@ -1,0 +1,49 @@
+import { sql } from "kysely";
+import type { Database } from "./database.js";
+import type { Tables } from "./schema.js";
+
+type SealedTable = { [T in keyof Tables]: "sealed" extends keyof Tables[T] ? T : never }[keyof Tables];
+type Row = Record<string, unknown> & { sealed: string };
+
+/** A table that gains a `sealed` column does not compile until it is listed here. */
+const PRIMARY_KEYS: { [T in SealedTable]: (keyof Tables[T] & string)[] } = {
+  connections: ["id"],
+  variables: ["key"],
+  runs: ["key"],
+  xcoms: ["run_key", "task_id", "map_index", "key"],
+  asset_events: ["id"],
+};
+
+/** Few, as a value may take megabytes and the scheduler waits for each transaction. */
+const BATCH_ROWS = 32;
+
+/** Offers every sealed text in the store to `replace`, and counts those that it replaced. */
+export async function replaceSealed(
+  database: Database,
+  replace: (sealed: string) => string | undefined,
+): Promise<number> {
+  let count = 0;
+  for (const [name, columns] of Object.entries(PRIMARY_KEYS)) {
+    const table = sql.table(name);
+    const key = sql.join(columns.map((column) => sql.ref(column)));
+    const keyOf = (row: Row): unknown => sql.join(columns.map((column) => row[column]));
+    let last: Row | undefined;
+    do {
+      const further = last ? sql`and (${key}) > (${keyOf(last)})` : sql``;
+      const { rows } = await sql<Row>`select ${key}, sealed from ${table} where sealed is not null ${further}
+        order by ${key} limit ${BATCH_ROWS}`.execute(database.queries);
+      await database.transaction(async ({ queries }) => {
+        for (const row of rows) {
+          const sealed = replace(row.sealed);
+          if (sealed === undefined) continue;
+          // What someone else has written since the read is newer, and stays.
+          const changed = await sql`update ${table} set sealed = ${sealed}
+            where (${key}) = (${keyOf(row)}) and sealed = ${row.sealed} returning 1`.execute(queries);
+          count += changed.rows.length;
+        }
+      });
+      last = rows[BATCH_ROWS - 1];
+    } while (last);
+  }
+  return count;
+}
