@@ -1,0 +1,53 @@
+import { context } from "../../sdk/context.js";
+import { refuse } from "../refuse.js";
+import { type CommandOptions, runCommand } from "./run-command.js";
+
+type Scalar = string | number | bigint | boolean;
+type Value = Scalar | readonly Scalar[];
+
+/** Without `--norc`, bash takes a socket on stdin for a remote login, and reads ~/.bashrc. */
+const FLAGS = ["--norc", "-e", "-o", "pipefail", "-c"];
+
+const templates = new WeakMap<TemplateStringsArray, string[]>();
+
+/**
+ * Runs a script, and resolves to the last line of its stdout. Each value reaches it as literal text, an array as one
+ * argument per item. It stops at the first command that fails, in a pipeline too. Exit code 99 skips the task.
+ *
+ * @example
+ * const lines = await bash`wc -l < ${file}`;
+ * await bash({ cwd: "dbt", env: { DBT_TARGET: "prod" } })`dbt run --select ${models}`;
+ */
+export function bash(command: TemplateStringsArray, ...values: Value[]): Promise<string>;
+export function bash(options: CommandOptions): (command: TemplateStringsArray, ...values: Value[]) => Promise<string>;
+export function bash(first: TemplateStringsArray | CommandOptions, ...values: Value[]): unknown {
+  if (typeof first !== "object" || Array.isArray(first)) return run({}, first as TemplateStringsArray, values);
+  return (command: TemplateStringsArray, ...rest: Value[]) => run(first as CommandOptions, command, rest);
+}
+
+async function run(options: CommandOptions, command: TemplateStringsArray, values: Value[]): Promise<string> {
+  if (!command?.raw)
+    refuse("bash takes a template, which keeps values apart from the command. Write bash`...`, not bash(...)");
+  const pieces = templates.get(command) ?? piecesOf(command);
+  templates.set(command, pieces);
+  const { script, input } =
+    values.length === 0
+      ? { script: pieces.join(""), input: undefined }
+      : (await import("./bind-values.js")).bindValues(pieces, values);
+  context().record("bash", String.raw({ raw: pieces }, ...values.map(showWords)).trim());
+  return runCommand({ ...options, program: "bash", args: [...FLAGS, script], input });
+}
+
+/** The text as typed, less the two escapes that a template forces and the indentation that would break a heredoc. */
+function piecesOf({ raw }: TemplateStringsArray): string[] {
+  const indentation = /^\n+([ \t]*)/.exec(raw[0] ?? "")?.[1] ?? "";
+  return raw.map((piece) => piece.replace(/\\(\$\{|`)/g, "$1").replaceAll(`\n${indentation}`, "\n"));
+}
+
+/** For people to read. Nothing is escaped, since an escaped secret would not be masked. */
+export function showWords(value: Value): string {
+  return [value]
+    .flat()
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(String(word)) ? word : `‹${word}›`))
+    .join(" ");
+}

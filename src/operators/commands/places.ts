@@ -1,0 +1,135 @@
+// Finds out how bash will read each spot of a template that a value goes into.
+import { type Command, forEachChild, parse, type SyntaxNode } from "unbash";
+
+export type Quoting = "none" | "double" | "single" | "ansi";
+/** `refused` completes "a value cannot stand ...". */
+export type Place = { quoting: Quoting } | { refused: string };
+
+export interface Layout {
+  places: Place[];
+  /** Somewhere the script does arithmetic or the like, which a value could reach by way of a shell variable. */
+  evaluates: boolean;
+}
+
+const MARK = `\${_millrace}`;
+const ARITHMETIC_TEST = /^-(eq|ne|lt|le|gt|ge|v|R)$/;
+const EVALUATING_BUILTIN = /^(eval|let|trap|alias|unset|read|mapfile|readarray|getopts|compgen|wait)$/;
+const DECLARING_BUILTIN = /^(declare|typeset|local|export|readonly)$/;
+const EVALUATING_FLAG = /^-\w*[inaA]/;
+const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
+const IN_ARITHMETIC = "in arithmetic, which runs commands hidden in its text";
+
+export function layOut(pieces: readonly string[]): Layout {
+  const source = pieces.join(MARK);
+  const nodes = descendants(parse(source));
+  let start = -MARK.length;
+  const places = pieces.slice(0, -1).map((piece) => {
+    start += MARK.length + piece.length;
+    return placeAt(
+      start,
+      nodes.filter(({ pos, end }) => pos <= start && start < end),
+    );
+  });
+  return { places, evaluates: nodes.some(evaluatesText) };
+}
+
+/** Parents come before their children. */
+function descendants(node: SyntaxNode, found: SyntaxNode[] = []): SyntaxNode[] {
+  found.push(node);
+  // What stands between backticks is parsed from a copy, whose positions mean nothing here.
+  if (!isBackticks(node)) forEachChild(node, (child) => void descendants(child, found));
+  return found;
+}
+
+function isBackticks(node: SyntaxNode): boolean {
+  return node.type === "CommandExpansion" && node.text.startsWith("`");
+}
+
+function placeAt(start: number, enclosing: SyntaxNode[]): Place {
+  // Quoting starts afresh inside each $(...).
+  const path = enclosing.slice(enclosing.findLastIndex(({ type }) => type === "Script"));
+  const innermost = path.at(-1);
+  const isMark = innermost?.type === "ParameterExpansion" && innermost.pos === start;
+  if (isMark) path.pop();
+  const refused = path.map((node, depth) => objection(node, path.slice(depth + 1), start)).find(Boolean);
+  if (refused) return { refused };
+  if (innermost?.type === "SingleQuoted") return { quoting: "single" };
+  if (innermost?.type === "AnsiCQuoted") return { quoting: "ansi" };
+  if (!isMark && path.some(({ type }) => type === "Word" || type === "HereDocBody")) {
+    return { refused: "straight after a $ or a backslash. For a dollar sign, write \\$" };
+  }
+  const quoted = path.some(({ type }) => type === "DoubleQuoted" || type === "LocaleString" || type === "HereDocBody");
+  return { quoting: quoted ? "double" : "none" };
+}
+
+function objection(node: SyntaxNode, inner: SyntaxNode[], start: number): string | false {
+  if (node.type.startsWith("Arithmetic"))
+    return (node.type !== "ArithmeticFor" || start < node.body.pos) && IN_ARITHMETIC;
+  switch (node.type) {
+    case "TestBinary":
+    case "TestUnary":
+      return ARITHMETIC_TEST.test(node.operator) && `beside ${node.operator} in [[ ]], which evaluates it. Use [ ]`;
+    case "ParameterExpansion":
+      return "inside a parameter expansion. Put it in a shell variable first";
+    case "CommandExpansion":
+      return "between backticks. Use $(...)";
+    case "Assignment":
+      return start < node.value.pos && "in an array index, which is arithmetic";
+    case "ArrayValue":
+      return inner[0]?.type === "Word" && inner[0].text.startsWith("[") && "in an indexed array item";
+    case "Redirect":
+      return node.operator.endsWith("&") && `after ${node.operator}, which expands it twice`;
+    case "HereDocDelimiter":
+      return "in a heredoc's delimiter";
+    case "HereDocBody":
+      return inner.length === 0 && !node.parts && "in a heredoc whose delimiter is quoted. Remove those quotes";
+    case "Command":
+      return commandObjection(node, inner, start);
+    default:
+      return false;
+  }
+}
+
+/** Some builtins take their arguments as code or as variable names, and a name may hold an index. */
+function commandObjection(command: Command, inner: SyntaxNode[], start: number): string | false {
+  const [argument] = inner;
+  if (argument?.type !== "Word" && argument?.type !== "Assignment") return false;
+  const before = wordsOf(command, argument.pos);
+  const [name = ""] = before;
+  const previous = before.at(-1) ?? "";
+  if (EVALUATING_BUILTIN.test(name)) return `among the arguments of ${name}, which evaluates them`;
+  if (/^(printf|test|\[)$/.test(name) && previous === "-v") return `after ${name} -v, which evaluates it`;
+  if (/^-[a-z]*c$/.test(previous) && before.some((word) => SHELL.test(word))) {
+    return `in the script of another shell. Pass it as an argument: sh -c 'echo "$1"' sh \${value}`;
+  }
+  if (!DECLARING_BUILTIN.test(name) || inner[1]?.type === "ArrayValue") return false;
+  const isAssigned = /^["']?\w+\+?=/.test(argument.text.slice(0, start - argument.pos));
+  return (!isAssigned || before.some((word) => EVALUATING_FLAG.test(word))) && `where ${name} evaluates it`;
+}
+
+/** The command's name and arguments up to a position. */
+function wordsOf({ name, args }: Command, end = Number.POSITIVE_INFINITY): string[] {
+  const words = [...(name ? [name] : []), ...args]
+    .filter(({ pos }) => pos < end)
+    .map((word) => (word.type === "Word" ? word.value : word.text));
+  while (words[0] === "builtin" || words[0] === "command") words.shift();
+  return words;
+}
+
+function evaluatesText(node: SyntaxNode): boolean {
+  switch (node.type) {
+    case "TestBinary":
+    case "TestUnary":
+      return ARITHMETIC_TEST.test(node.operator);
+    case "ParameterExpansion":
+      return node.prefix === "!" || node.operation?.type === "Slice" || !/^[\d@*]*$/.test(node.index?.text ?? "");
+    case "Assignment":
+      return node.index !== undefined;
+    case "Command": {
+      const [name = "", ...rest] = wordsOf(node);
+      return name === "let" || (DECLARING_BUILTIN.test(name) && rest.some((word) => /^-\w*[in]/.test(word)));
+    }
+    default:
+      return node.type.startsWith("Arithmetic") || isBackticks(node);
+  }
+}

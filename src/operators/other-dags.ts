@@ -1,0 +1,87 @@
+import { type Context, context } from "../sdk/context.js";
+import type { Dag } from "../sdk/index.js";
+
+export interface TriggerOptions<P> {
+  params?: P;
+  logicalDate?: Date;
+  /** By default it is made from this task instance, the params and the date. */
+  runId?: string;
+}
+
+export interface WaitOptions {
+  /** The run to wait for. By default, the one with the same logical date as this run. */
+  runId?: string;
+  logicalDate?: Date;
+  /** What to do when the other has failed: fail too (the default), or wait for someone to clear it. */
+  ifFailed?: "fail" | "wait";
+}
+
+/**
+ * Starts a run of another DAG. A retry that makes the same request gets the same run.
+ *
+ * @example
+ * d.task("kick_off", () => triggerDag(ingest, { params: { region: "eu" } }));
+ */
+export async function triggerDag<P>(
+  dag: Dag<P> | string,
+  { params, logicalDate, runId }: TriggerOptions<NoInfer<P>> = {},
+): Promise<{ runId: string }> {
+  const { runs, record } = context();
+  const dagId = idOf(dag);
+  const run = await runs.trigger({
+    dagId,
+    runId: runId ?? (await stableRunId(params, logicalDate)),
+    params,
+    logicalDate,
+  });
+  record("trigger", `${dagId} ${run.runId}`);
+  return run;
+}
+
+async function stableRunId(...request: unknown[]): Promise<string> {
+  const { createHash } = await import("node:crypto");
+  const { dag, run, task } = context();
+  const identity = JSON.stringify([dag.id, run.id, task.id, task.mapIndex, request]);
+  return `triggered__${createHash("sha256").update(identity).digest("hex").slice(0, 20)}`;
+}
+
+/** A sensor check: whether another DAG's run has succeeded. */
+export async function runSucceeded(dag: Dag | string, options: WaitOptions = {}): Promise<boolean> {
+  const run = await findRun(dag, options);
+  if (run?.state === "failed") return failed(`The run ${run.runId} of ${idOf(dag)} failed`, options);
+  return run?.state === "success";
+}
+
+/** A sensor check: whether a task of another DAG's run has succeeded. If it was skipped, so is the sensor. */
+export async function taskSucceeded(dag: Dag | string, taskId: string, options: WaitOptions = {}): Promise<boolean> {
+  const run = await findRun(dag, options, taskId);
+  if (!run) return false;
+  const subject = `The task ${taskId} of ${idOf(dag)}`;
+  const states = run.taskStates.filter((state) => state !== "removed");
+  if (states.length === 0) {
+    const hasEnded = run.state === "success" || run.state === "failed";
+    return hasEnded && context().fail(`${subject} is not in the run ${run.runId}. Check its id`);
+  }
+  if (states.some((state) => state === "failed" || state === "upstream_failed")) {
+    return failed(`${subject} failed in the run ${run.runId}`, options);
+  }
+  if (states.every((state) => state === "skipped")) context().skip(`${subject} was skipped`);
+  return states.every((state) => state === "success" || state === "skipped");
+}
+
+function findRun(dag: Dag | string, options: WaitOptions, taskId?: string): ReturnType<Context["runs"]["find"]> {
+  const { runs, run, record } = context();
+  const { runId, logicalDate = run.logicalDate } = options;
+  const dagId = idOf(dag);
+  record("wait", [dagId, runId ?? logicalDate.toISOString(), taskId].join(" ").trim());
+  return runs.find({ dagId, taskId, ...(runId ? { runId } : { logicalDate }) });
+}
+
+function failed(message: string, { ifFailed }: WaitOptions): false {
+  if (ifFailed !== "wait") throw new Error(message);
+  return false;
+}
+
+function idOf(dag: { id: string } | string): string {
+  return typeof dag === "string" ? dag : dag.id;
+}
