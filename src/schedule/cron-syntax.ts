@@ -90,16 +90,24 @@ function parseFields(fields: string[]): CronFields {
 
 /** As in every cron, a day needs to match only one of the two day fields when both are restricted. */
 function parseDays(days: string, weekdays: string): DayRule {
-  const restrictions = (field: string): string[] => (field === "*" || field === "?" ? [] : field.split(","));
-  const rules = [...restrictions(days).map(parseDayOfMonth), ...restrictions(weekdays).map(parseDayOfWeek)];
+  const [dayItems = [], weekdayItems = []] = [days, weekdays].map((field) =>
+    field === "*" || field === "?" ? [] : field.split(","),
+  );
+  const rules = [...dayItems.map(parseDayOfMonth), ...weekdayItems.map(parseDayOfWeek)];
+  // Cron programs disagree on what these mixtures mean, so any choice would surprise someone.
+  if (/w/i.test(days) && rules.length > 1) {
+    throw new Error("W takes a single day of the month, and * as the day of the week");
+  }
+  if (/[#l]/i.test(weekdays) && dayItems.length > 0) {
+    throw new Error(`with "${weekdays}" as the day of the week, the day of the month must be *`);
+  }
   return (date) => rules.length === 0 || rules.some((rule) => rule(date));
 }
 
 function parseDayOfMonth(item: string): DayRule {
   if (item.toUpperCase() === "L") return ({ day, daysInMonth }) => day === daysInMonth;
-  const [, nearestTo] = /^(\d+)W$/i.exec(item) ?? [];
-  if (nearestTo) {
-    const target = parseValue(nearestTo, DAYS);
+  if (/^(\d+W|W\d+)$/i.test(item)) {
+    const target = parseValue(item.replace(/W/i, ""), DAYS);
     return (date) => date.day === nearestWeekday(target, date);
   }
   const days = parseRange(item.replace(/-L\b/i, "-31"), DAYS);
@@ -133,8 +141,9 @@ function parseRange(item: string, field: Field): number[] {
   if (!match) throw badItem(item, field);
   const [, from, to, step] = match;
   const size = field.max - field.min + 1;
-  const first = from ? parseValue(from, field) : field.min;
-  let last = from && !step ? first : Math.max(first, field.max);
+  let first = from ? parseValue(from, field) : field.min;
+  if (first > field.max) first -= size; // Sunday as 7.
+  let last = from && !step ? first : field.max;
   if (to) last = parseValue(to, field);
   if (last < first) last += size;
   const values: number[] = [];

@@ -1,24 +1,40 @@
 import { Refusal } from "../model/errors.js";
 import { type CronFields, parseCron } from "./cron-syntax.js";
 import { DAY, type Direction, HOUR, MINUTE, round, SECOND } from "./units.js";
-import type { Era, Zone } from "./zone.js";
+import type { Era, Span, Zone } from "./zone.js";
 
 // The rarest day that an expression can name, such as a fifth Friday in February, comes at least every 40 years.
 const LONGEST_WAIT = 41 * 366 * DAY;
 
+/** The hours, minutes or seconds of an expression. */
+interface Hand {
+  unit: number;
+  cycle: number;
+  /** For each position of the hand, the nearest allowed one, or -1 if the cycle has no more that way. */
+  ahead: Int8Array;
+  behind: Int8Array;
+}
+
+function handOf(allowed: number[], unit: number, cycle: number): Hand {
+  const [ahead, behind] = [new Int8Array(cycle / unit).fill(-1), new Int8Array(cycle / unit).fill(-1)];
+  for (const position of allowed.toReversed()) ahead.fill(position, 0, position + 1);
+  for (const position of allowed) behind.fill(position, position);
+  return { unit, cycle, ahead, behind };
+}
+
 /** Steps through the times of a cron expression. Each search includes the time that it starts from. */
 export class Cron {
   private readonly fields: CronFields;
-  private readonly clock: { values: number[]; unit: number; cycle: number }[];
+  private readonly clock: Hand[];
   /** Successive searches mostly stay within a day, and calendar arithmetic is their dearest part. */
   private lastAllowedDay = Number.NaN;
 
   constructor(private readonly expression: string) {
     this.fields = parseCron(expression);
     this.clock = [
-      { values: this.fields.hours, unit: HOUR, cycle: DAY },
-      { values: this.fields.minutes, unit: MINUTE, cycle: HOUR },
-      { values: this.fields.seconds, unit: SECOND, cycle: MINUTE },
+      handOf(this.fields.hours, HOUR, DAY),
+      handOf(this.fields.minutes, MINUTE, HOUR),
+      handOf(this.fields.seconds, SECOND, MINUTE),
     ];
   }
 
@@ -30,11 +46,11 @@ export class Cron {
   }
 
   /** Each span answers for a range of wall times, and the nearest answer wins: a gap can put them out of order. */
-  private seekInEra(era: Era, from: number, direction: Direction): number {
+  private seekInEra({ spans }: Era, from: number, direction: Direction): number {
     const followsElapsedTime = this.fields.hours.length === 24;
     let nearest = direction * Infinity;
-    for (let step = 0; step < era.spans.length; step++) {
-      const { start, end, offset, nextOffset } = era.spans.at(direction === 1 ? step : -1 - step) as Era["spans"][0];
+    for (let step = 0; step < spans.length; step++) {
+      const { start, end, offset, nextOffset } = spans[direction === 1 ? step : spans.length - 1 - step] as Span;
       // Ending where the next span's wall times begin takes in those of a gap, and gives up those of an overlap.
       const last = (followsElapsedTime ? end : end + nextOffset - offset) - 1;
       const earliest = Math.max(start, direction === 1 ? from : nearest);
@@ -49,40 +65,45 @@ export class Cron {
   private seekWall(from: number, direction: Direction): number {
     let wall = round(from, SECOND, direction);
     while (Math.abs(wall - from) < LONGEST_WAIT) {
-      const moved = this.skipDays(wall, direction) ?? this.skipTime(wall, direction);
-      if (moved === undefined) return wall;
-      wall = moved;
+      const midnight = round(wall, DAY, -1);
+      const elsewhere = midnight === this.lastAllowedDay ? undefined : this.skipDays(midnight, direction);
+      if (elsewhere !== undefined) {
+        wall = elsewhere;
+        continue;
+      }
+      this.lastAllowedDay = midnight;
+      const time = this.seekTime(wall - midnight, direction);
+      wall = midnight + time;
+      if (time >= 0 && time < DAY) return wall;
     }
     throw new Refusal("invalid", `The cron expression "${this.expression}" never fires: its months have no such day.`);
   }
 
-  /** Where to look next, unless the day of `wall` is allowed. */
-  private skipDays(wall: number, direction: Direction): number | undefined {
-    const midnight = round(wall, DAY, -1);
-    if (midnight === this.lastAllowedDay) return undefined;
+  /** Where to look next, unless the day is allowed. */
+  private skipDays(midnight: number, direction: Direction): number | undefined {
     const date = new Date(midnight);
     const [month, day, weekday] = [date.getUTCMonth() + 1, date.getUTCDate(), date.getUTCDay()];
     const monthStart = midnight - (day - 1) * DAY;
     const monthEnd = date.setUTCMonth(month, 1);
     if (!this.fields.months.includes(month)) return leave(monthStart, monthEnd, direction);
-    if (!this.fields.allowsDay({ day, weekday, daysInMonth: (monthEnd - monthStart) / DAY })) {
-      return leave(midnight, midnight + DAY, direction);
-    }
-    this.lastAllowedDay = midnight;
-    return undefined;
+    const allowed = this.fields.allowsDay({ day, weekday, daysInMonth: (monthEnd - monthStart) / DAY });
+    return allowed ? undefined : leave(midnight, midnight + DAY, direction);
   }
 
-  /** Where to look next, unless the time of day of `wall` is allowed. */
-  private skipTime(wall: number, direction: Direction): number | undefined {
-    for (const { values, unit, cycle } of this.clock) {
-      const cycleStart = round(wall, cycle, -1);
-      const current = Math.floor((wall - cycleStart) / unit);
-      const allowed =
-        direction === 1 ? values.find((value) => value >= current) : values.findLast((value) => value <= current);
-      if (allowed === undefined) return leave(cycleStart, cycleStart + cycle, direction);
-      if (allowed !== current) return cycleStart + allowed * unit + (direction === 1 ? 0 : unit - SECOND);
+  /** The nearest allowed time of day, or else the first second outside the day. */
+  private seekTime(from: number, direction: Direction): number {
+    let time = from;
+    for (const { unit, cycle, ahead, behind } of this.clock) {
+      const cycleStart = round(time, cycle, -1);
+      const position = Math.floor((time - cycleStart) / unit);
+      const allowed = (direction === 1 ? ahead : behind)[position] ?? -1;
+      if (allowed === -1) {
+        const outside = leave(cycleStart, cycleStart + cycle, direction);
+        return outside < 0 || outside >= DAY ? outside : this.seekTime(outside, direction);
+      }
+      if (allowed !== position) time = cycleStart + allowed * unit + (direction === 1 ? 0 : unit - SECOND);
     }
-    return undefined;
+    return time;
   }
 }
 

@@ -11,10 +11,8 @@ const DATE_TIME = new RegExp(`^${DATE.source}(?:[T ]${TIME.source} ?${OFFSET.sou
 
 /** Reads an ISO 8601 date or time. Without an offset it is in `timezone`; a bare date is that day's given edge. */
 export function parseInstant(text: string | Date, timezone: string, edge: "start" | "end"): number {
-  if (typeof text !== "string") {
-    if (Number.isNaN(text.getTime())) throw notADate(String(text));
-    return text.getTime();
-  }
+  if (text instanceof Date && !Number.isNaN(text.getTime())) return text.getTime();
+  if (typeof text !== "string") throw notADate(String(text));
   const [, date, time, seconds = "00", fraction = "", offset] = DATE_TIME.exec(text.trim()) ?? [];
   const written = `${date}T${time ?? "00:00"}:${seconds}.${fraction.padEnd(3, "0").slice(0, 3)}Z`;
   // Date rolls February 30 over into March, so only a date that reads back the same is real.

@@ -1,8 +1,10 @@
 import { Refusal } from "../model/errors.js";
 import type { Interval, Schedule, Tick } from "../model/schedule.js";
 import { type Repeating, Series, tickOver } from "./series.js";
-import { MINUTE, SECOND } from "./units.js";
+import { DAY, MINUTE, SECOND } from "./units.js";
 import { zoneNamed } from "./zone.js";
+
+const LONGEST_PERIOD = 36_525 * DAY;
 
 /** Refuses a schedule that is malformed or can never fire. */
 export function checkSchedule(schedule: Schedule): void {
@@ -29,10 +31,10 @@ function checkDurations(timetable: Repeating): void {
   }
   if ("cron" in timetable) return;
   const period = timetable.kind === "every" ? timetable.everyMs : timetable.deltaMs;
-  if (!Number.isSafeInteger(period) || period < SECOND) {
+  if (!Number.isInteger(period) || period < SECOND || period > LONGEST_PERIOD) {
     throw new Refusal(
       "invalid",
-      `A schedule cannot repeat every ${period} ms: the period must be at least 1 second, in whole milliseconds.`,
+      `A schedule cannot repeat every ${period} ms: the period must be from 1 second to 100 years, in whole milliseconds.`,
     );
   }
 }

@@ -4,7 +4,7 @@ import { Refusal } from "../model/errors.js";
 import { DAY, HOUR, MINUTE, round, SECOND } from "./units.js";
 
 /** A stretch of time, without its end, in which a zone's clocks are not changed. */
-interface Span {
+export interface Span {
   start: number;
   end: number;
   offset: number;
