@@ -1,0 +1,61 @@
+import type { z } from "zod";
+import type { DagSpec } from "../../model/dag.js";
+import type { JsonObject } from "../../model/values.js";
+import { parseInstant } from "../../schedule/dates.js";
+import { checkSchedule } from "../../schedule/timetable.js";
+import type { DagDefinition } from "../../sdk/definition.js";
+import { errorAt } from "./load.js";
+
+const CONVERSION: NonNullable<Parameters<typeof z.toJSONSchema>[1]> & { io: "input" } = {
+  io: "input",
+  // What JSON Schema cannot say is left to the author's schema, which parses the conf when the run starts.
+  unrepresentable: "any",
+  override: ({ zodSchema, jsonSchema }) => {
+    if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+  },
+};
+
+function isUncoercedDate(schema: z.core.$ZodType): boolean {
+  const { def } = schema._zod;
+  if ("innerType" in def) return isUncoercedDate(def.innerType as z.core.$ZodType);
+  return def.type === "date" && !("coerce" in def && def.coerce);
+}
+
+async function jsonSchemaOf(params: object): Promise<JsonObject> {
+  if (!("_zod" in params)) throw new Error('params needs zod 4. Upgrade zod, or import it from "zod/v4".');
+  const schema = params as z.ZodObject;
+  for (const [name, field] of Object.entries(schema.shape ?? {})) {
+    if (isUncoercedDate(field)) throw new Error(`Params arrive as JSON, so "${name}" must be a z.coerce.date().`);
+  }
+  // Only zod/mini, and zod before 4.2, lack the method.
+  const converted = schema.toJSONSchema?.(CONVERSION) ?? (await import("zod")).toJSONSchema(schema, CONVERSION);
+  if (converted.type !== "object" && !converted.$ref) throw new Error("params must be a z.object().");
+  return JSON.parse(JSON.stringify(converted));
+}
+
+async function finish({ draft, params }: DagDefinition, file: string): Promise<DagSpec> {
+  const { start, end, timezone } = draft.schedule;
+  const schedule = {
+    ...draft.schedule,
+    start: start === undefined ? null : parseInstant(start, timezone, "start"),
+    end: end === undefined ? null : parseInstant(end, timezone, "end"),
+  };
+  checkSchedule(schedule);
+  if (!params) return { ...draft, file, schedule };
+
+  const schema = await jsonSchemaOf(params);
+  const [required] = (schema.required ?? []) as string[];
+  if (required !== undefined && (schedule.timetable || draft.consumes)) {
+    throw new Error(`The param "${required}" is required, but scheduled runs are given none. Give it a .default().`);
+  }
+  return { ...draft, file, schedule, params: schema };
+}
+
+/** Finishes a DAG's draft. An error points at the line that declares the DAG. */
+export async function specOf(definition: DagDefinition, file: string): Promise<DagSpec> {
+  try {
+    return await finish(definition, file);
+  } catch (error) {
+    throw errorAt(definition, `DAG "${definition.draft.id}": ${(error as Error).message}`);
+  }
+}
