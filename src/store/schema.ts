@@ -76,6 +76,7 @@ export interface Tables {
     backfill_id: number | null;
     verdict: "success" | "failed" | null;
     error: JsonText | null;
+    deadline_at: number | null;
     late: Flag;
     note: string | null;
   };
@@ -158,7 +159,7 @@ export interface Tables {
   connections: { id: string; type: string; description: string | null; sealed: string };
 
   /** Counts of ended runs and their instances, kept in step by each commit: see `tallies.ts`. */
-  tallies: { hour: number; kind: "run" | "task"; dag_id: string; subject: string; state: string; count: number };
+  tallies: { hour: number; kind: "run" | "task" | "xcom"; dag_id: string; subject: string; state: string; count: number };
 
   // Access.
   users: {
