@@ -4,7 +4,7 @@ import { email } from "../email/email.js";
 import { html } from "../email/html.js";
 import { timeoutExtraMs } from "../extras.js";
 import { baseUrl, type Endpoint, endpointOf, webUrl } from "../http/endpoint.js";
-import { send, statusError } from "../http/send.js";
+import { send } from "../http/send.js";
 import { refuse } from "../refuse.js";
 import { type AlertEvent, alertOf } from "./alert.js";
 
@@ -48,14 +48,12 @@ export async function alertByWebhook(id: string, event: AlertEvent): Promise<voi
 }
 
 async function post(id: string, { url, headers, timeoutMs }: Endpoint, payload: unknown): Promise<void> {
-  const request = {
+  await send({
     ...{ method: "POST", url, timeoutMs, body: JSON.stringify(payload) },
     headers: { ...headers, "content-type": "application/json" },
     // The path of a webhook is often its only credential.
     shownAs: `${url.origin} (connection "${id}")`,
-  };
-  const response = await send(request);
-  if (!response.ok) throw await statusError(request, response);
+  });
 }
 
 /** As in Airflow, the password is the whole URL, or the token that follows the host. */

@@ -35,7 +35,8 @@ async function run(options: CommandOptions, command: TemplateStringsArray, value
       ? { script: pieces.join(""), input: undefined }
       : (await import("./bind-values.js")).bindValues(pieces, values);
   context().record("bash", String.raw({ raw: pieces }, ...values.map(showWords)).trim());
-  return runCommand({ ...options, program: "bash", args: [...FLAGS, script], input });
+  const { lastLine } = await runCommand({ ...options, program: "bash", args: [...FLAGS, script], input });
+  return lastLine;
 }
 
 /** The text as typed, less the two escapes that a template forces and the indentation that would break a heredoc. */

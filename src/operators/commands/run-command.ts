@@ -19,7 +19,7 @@ interface Command extends CommandOptions {
 }
 
 const SKIP_EXIT_CODE = 99;
-const ERROR_BYTES = 4096;
+const ERROR_BYTES = 8192;
 const ERROR_LINES = 20;
 /** A background process may hold the pipes open for ever, so output is awaited only this long after the exit. */
 const DRAIN_MS = 200;
@@ -29,8 +29,8 @@ const HINTS: Record<string, string> = {
   141: " (a command in a pipeline wrote on after the next, such as head, had stopped reading)",
 };
 
-/** Runs a program with its output in the task's log. Resolves to the last line of its stdout. */
-export async function runCommand(command: Command): Promise<string> {
+/** Runs a program with its output in the task's log. Resolves to the last line of its stdout and the end of its stderr. */
+export async function runCommand(command: Command): Promise<{ lastLine: string; errorLines: string[] }> {
   const { program, args, cwd, env, input } = command;
   const { signal, skip, onEnd } = context();
   signal.throwIfAborted();
@@ -56,11 +56,12 @@ export async function runCommand(command: Command): Promise<string> {
   if (stderr.endsMidLine) process.stderr.write("\n");
 
   const { exitCode, signalCode } = child;
-  if (exitCode === 0) return (stdout.lines() ?? [LINE_TOO_LONG]).at(-1) ?? "";
+  const errorLines = stderr.lines() ?? [];
+  if (exitCode === 0) return { lastLine: (stdout.lines() ?? [LINE_TOO_LONG]).at(-1) ?? "", errorLines };
   if (exitCode === SKIP_EXIT_CODE) skip(`${program} exited with code ${SKIP_EXIT_CODE}`);
   const how =
     exitCode === null ? `was killed by ${signalCode}` : `exited with code ${exitCode}${HINTS[exitCode] ?? ""}`;
-  const lastWords = stderr.lines()?.slice(-ERROR_LINES).join("\n");
+  const lastWords = errorLines.slice(-ERROR_LINES).join("\n");
   throw Object.assign(new Error(`${program} ${how}${lastWords ? `:\n${lastWords}` : ""}`), { exitCode });
 }
 

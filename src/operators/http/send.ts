@@ -2,12 +2,23 @@ import { type Exchange, fetchPatiently } from "../../net/fetch-patiently.js";
 import { context } from "../../sdk/context.js";
 import { refuse } from "../refuse.js";
 
-export interface Request extends Pick<Exchange, "method" | "url" | "body"> {
+interface Request extends Pick<Exchange, "method" | "url" | "body"> {
   headers: Record<string, string>;
   timeoutMs?: number;
   retries?: number;
+  /** Statuses besides 2xx that are no failure. */
+  accept?: readonly number[];
   /** How the address is shown, when the URL itself is a secret. */
   shownAs?: string;
+}
+
+export class StatusError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -17,9 +28,9 @@ const EXCERPT_BYTES = 2048;
 /** Any other header may be a credential, and stays with the origin that it was meant for. */
 const HARMLESS_HEADER = /^(accept|accept-encoding|accept-language|range|user-agent)$/;
 
-/** Sends a request and follows its redirects. Any status is an answer. */
+/** Sends a request and follows its redirects. Throws unless the status is 2xx or accepted. */
 export async function send(request: Request): Promise<Response> {
-  const { signal, record, onEnd } = context();
+  const { signal, record } = context();
   const { timeoutMs = DEFAULT_TIMEOUT_MS, retries = DEFAULT_RETRIES } = request;
   let { method, url, body } = request;
   let headers = headersOf(request);
@@ -31,11 +42,12 @@ export async function send(request: Request): Promise<Response> {
       onRetry: (reason, delayMs) =>
         console.warn(`${describe(request)}: ${reason}. Trying again in ${delayMs / 1000} s`),
     });
-    const next = redirectOf(response, method, url);
-    if (!next) {
-      releaseAtEnd(response, onEnd);
+    if (response.ok || request.accept?.includes(response.status)) {
+      releaseAtEnd(response);
       return response;
     }
+    const next = redirectOf(response, method, url);
+    if (!next) throw await statusError(request, response);
     await response.body?.cancel();
     if (response.status === 303 && method !== "HEAD") [method, body] = ["GET", undefined];
     if (next.origin !== url.origin) {
@@ -68,9 +80,9 @@ function redirectOf({ status, headers }: Response, method: string, url: URL): UR
 }
 
 /** A body that nobody reads would keep its socket open. Weakly held, so that a task may page through any number. */
-function releaseAtEnd({ body }: Response, onEnd: (cleanUp: () => unknown) => void): void {
+function releaseAtEnd({ body }: Response): void {
   const reference = body && new WeakRef(body);
-  onEnd(() =>
+  context().onEnd(() =>
     reference
       ?.deref()
       ?.cancel()
@@ -79,12 +91,12 @@ function releaseAtEnd({ body }: Response, onEnd: (cleanUp: () => unknown) => voi
 }
 
 /** The error for an unwanted status, with what the server said. */
-export async function statusError(request: Request, response: Response): Promise<Error> {
+async function statusError(request: Request, response: Response): Promise<Error> {
   const { status, statusText, headers } = response;
   const wait = headers.has("retry-after") ? ` (Retry-After: ${headers.get("retry-after")})` : "";
   const said = await excerpt(response).catch(() => "");
   const message = `${describe(request)} answered ${status} ${statusText}${wait}${said && `: ${said}`}`;
-  return Object.assign(new Error(message), { status });
+  return new StatusError(message, status);
 }
 
 /** Whole lines only, since half of a secret would escape masking. */

@@ -1,0 +1,92 @@
+import { open } from "node:fs/promises";
+import type { Content } from "../../s3/upload.js";
+
+export interface S3Object {
+  /** `s3://bucket/key` */
+  url: string;
+  key: string;
+  bytes: number;
+  modified: Date;
+}
+
+/** Objects are named `s3://bucket/key`, with the key as it is, not URL-encoded. */
+export interface S3 {
+  /** Read it with `.text()` or `.json()`, or stream its `.body`. */
+  get(url: string): Promise<Response>;
+  /** The file appears whole or not at all. */
+  download(url: string, path: string): Promise<{ path: string; bytes: number }>;
+  /** Text, bytes or a stream of any length. It replaces what is there. */
+  put(url: string, content: Content, options?: { contentType?: string }): Promise<{ url: string; bytes: number }>;
+  upload(url: string, path: string, options?: { contentType?: string }): Promise<{ url: string; bytes: number }>;
+  /** Every object whose address starts with this, fetched a page at a time. */
+  list(prefix: string): AsyncGenerator<S3Object>;
+  delete(url: string): Promise<void>;
+  /** A sensor check: the addresses that match, or false. `*` stands for any text, slashes too. */
+  exists(pattern: string): Promise<string[] | false>;
+}
+
+/**
+ * S3, or a compatible service. Safe to call at module level.
+ *
+ * @example
+ * await s3("lake").upload(`s3://reports/${run.date}.csv`, path);
+ */
+export function s3(connectionId = "aws_default"): S3 {
+  const locate = async (action: string, url: string) =>
+    (await import("./buckets.js")).locate(connectionId, action, url);
+  const client: S3 = {
+    async get(url) {
+      const { bucket, key } = await locate("get", url);
+      return bucket.get(key);
+    },
+    async download(url, path) {
+      const { saveBody } = await import("../save-body.js");
+      return saveBody(await client.get(url), path);
+    },
+    async put(url, content, options) {
+      const { bucket, key } = await locate("put", url);
+      return { url, bytes: await bucket.put(key, content, options?.contentType) };
+    },
+    async upload(url, path, options) {
+      const file = await open(path);
+      try {
+        return await client.put(url, file.createReadStream({ highWaterMark: 1024 * 1024 }), options);
+      } finally {
+        await file.close();
+      }
+    },
+    async *list(prefix) {
+      const { bucket, root, key } = await locate("list", prefix);
+      for await (const object of bucket.list(key)) yield { url: root + object.key, ...object };
+    },
+    async delete(url) {
+      const { bucket, key } = await locate("delete", url);
+      await bucket.delete(key);
+    },
+    async exists(pattern) {
+      const [prefix = "", ...pieces] = pattern.split("*");
+      if (pieces.length === 0) {
+        const { bucket, key } = await locate("head", pattern);
+        return (await bucket.head(key)) ? [pattern] : false;
+      }
+      const urls: string[] = [];
+      for await (const { url } of client.list(prefix)) {
+        // Consoles make an empty object for each folder, which is no sign that data has come.
+        if (!url.endsWith("/") && continuesWith(url, prefix.length, pieces)) urls.push(url);
+      }
+      return urls.length > 0 && urls;
+    },
+  };
+  return client;
+}
+
+/** Whether the pieces follow `start` in order, with anything before each and nothing after the last. */
+function continuesWith(text: string, start: number, pieces: string[]): boolean {
+  let position = start;
+  for (const piece of pieces.slice(0, -1)) {
+    const found = text.indexOf(piece, position);
+    if (found < 0) return false;
+    position = found + piece.length;
+  }
+  return text.slice(position).endsWith(pieces.at(-1) ?? "");
+}
