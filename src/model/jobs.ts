@@ -15,8 +15,8 @@ export type JobInput =
   | { kind: "value"; value?: StoredValue }
   /** A mapped producer's results, in index order. */
   | { kind: "list"; values: StoredValue[] }
-  /** An item of the literal that the DAG's code gives for this axis. */
-  | { kind: "literal"; axis: number; index: number }
+  /** An item of the literal that the DAG's code gives for this axis. It had `length` items when it was parsed. */
+  | { kind: "literal"; axis: number; index: number; length?: number }
   /** An item of a task's result. The list is fetched with `pullValue`, and may be cached for as long as `stamp` holds. */
   | { kind: "item"; taskId: string; stamp: string; index: number };
 

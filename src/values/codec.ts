@@ -77,8 +77,8 @@ function describe(value: unknown): string {
   if (typeof value !== "object") return `a ${typeof value}`;
   if (value instanceof Promise) return "a promise (await it)";
   if (isRecord(value)) return "an object with a symbol, `then` or `__proto__` as a key";
-  const name = value?.constructor?.name || "a class";
-  return /Ref$/.test(name) ? "a Ref (to get its value, pass it in `inputs`)" : `an instance of ${name}`;
+  if (Symbol.for("millrace.target") in Object(value)) return "a Ref (to get its value, pass it in `inputs`)";
+  return `an instance of ${value?.constructor?.name || "a class"}`;
 }
 
 function tooLarge(extent: string): UnstorableValue {

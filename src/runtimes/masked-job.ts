@@ -1,0 +1,75 @@
+import type { Failure } from "../model/errors.js";
+import type { Job, Outcome } from "../model/jobs.js";
+import type { Details } from "../model/records.js";
+import type { StoredValue } from "../model/values.js";
+import type { Masker } from "../values/masking.js";
+import type { TaskService } from "./runtime.js";
+
+/** Longer messages, reasons and recorded texts are cut, after masking. */
+const MAX_TEXT_LENGTH = 16 * 1024;
+
+/** Teaches `masker` the secrets in the values that a job is given. */
+export function learnFromJob(job: Job, masker: Masker): void {
+  if (job.kind !== "task") return;
+  learn(job.params, masker);
+  for (const { payload } of job.events) learn(payload, masker);
+  for (const input of Object.values(job.inputs)) {
+    if (input.kind === "value") learn(input.value, masker);
+    if (input.kind === "list") for (const value of input.values) learn(value, masker);
+  }
+}
+
+/** Learns each secret before the job gets it, and masks or flags all that the job hands over to be kept. */
+export function maskedService(service: TaskService, masker: Masker): TaskService {
+  return {
+    pullValue: async (query) => (await service.pullValue(query)).map((value) => learn(value, masker)),
+    pushValue: (key, value) => service.pushValue(key, withSecrets(value, masker)),
+    variable: async (key) => learn(await service.variable(key), masker),
+    connection: async (id) => learn(await service.connection(id), masker),
+    saveFile: (name, path) => service.saveFile(masker.mask(name), path),
+    openFile: (file) => service.openFile(file),
+    triggerRun: (request) => service.triggerRun(request),
+    findRun: (query) => service.findRun(query),
+    describe: (details) => service.describe(maskDetails(details, masker)),
+  };
+}
+
+export function maskOutcome(outcome: Outcome, masker: Masker): Outcome {
+  if (outcome.kind === "failure") return { ...outcome, error: maskFailure(outcome.error, masker) };
+  if (outcome.kind === "skip") return { ...outcome, reason: maskAndCut(outcome.reason, masker) };
+  if (outcome.kind !== "success" || !outcome.value || masker.isEmpty) return outcome;
+  return { ...outcome, value: withSecrets(outcome.value, masker) };
+}
+
+function learn<T extends { secrets?: string[] } | null | undefined>(holder: T, masker: Masker): T {
+  for (const secret of holder?.secrets ?? []) masker.add(secret);
+  return holder;
+}
+
+/** The next task needs the value as it is, so it is flagged, not masked. */
+function withSecrets(value: StoredValue, masker: Masker): StoredValue {
+  const secrets = masker.secretsIn(value.text);
+  return secrets.length > 0 ? { ...value, secrets } : value;
+}
+
+function maskFailure({ name, message, frames, cause }: Failure, masker: Masker): Failure {
+  const failure: Failure = { name: maskAndCut(name, masker), message: maskAndCut(message, masker) };
+  if (frames) {
+    failure.frames = frames.map((frame) => (frame.source ? { ...frame, source: masker.mask(frame.source) } : frame));
+  }
+  if (cause) failure.cause = maskFailure(cause, masker);
+  return failure;
+}
+
+function maskDetails(details: Details, masker: Masker): Details {
+  const recorded = details.recorded?.map(({ kind, text }) => ({
+    kind: maskAndCut(kind, masker),
+    text: maskAndCut(text, masker),
+  }));
+  return recorded ? { ...details, recorded } : details;
+}
+
+function maskAndCut(text: string, masker: Masker): string {
+  const masked = masker.mask(text);
+  return masked.length > MAX_TEXT_LENGTH ? `${masked.slice(0, MAX_TEXT_LENGTH - 1)}…` : masked;
+}

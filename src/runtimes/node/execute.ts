@@ -1,0 +1,113 @@
+import type { CallbackJob, Job, Outcome, ParamsJob, TaskJob } from "../../model/jobs.js";
+import type { CallbackEvent, Context } from "../../sdk/context.js";
+import type { DagDefinition } from "../../sdk/definition.js";
+import { decodeValue, encodeValue, isRecord } from "../../values/codec.js";
+import { Attempt, type AttemptOptions, runOf } from "./execute/attempt.js";
+import { FinalFailure, outcomeOfError } from "./execute/endings.js";
+import { type ListCache, resolveInputs } from "./execute/inputs.js";
+
+export interface ExecuteOptions extends AttemptOptions {
+  /** Makes `context()` answer with `context` during `work`, like the `run` of an AsyncLocalStorage. */
+  withContext<T>(context: Context, work: () => T): T;
+  /** Shared between jobs, it saves fetching a mapped list for each of its items. */
+  lists?: ListCache;
+  /** Called when the inputs are there and the user's code is about to start. */
+  onStart?(): void;
+  /** Rejects when the user's code is no longer to be waited for. Clean-ups still run. */
+  abandoned?: Promise<never>;
+}
+
+/** Runs a job in this process, and never rejects. The outcome is not masked. An alert needs no `definition`. */
+export async function executeJob(
+  job: Job,
+  definition: DagDefinition | undefined,
+  options: ExecuteOptions,
+): Promise<Outcome> {
+  const attempt = new Attempt(job, definition, options);
+  let outcome: Outcome;
+  try {
+    const work = options.withContext(attempt.context, () => perform(job, definition, attempt.context, options));
+    outcome = await (options.abandoned ? Promise.race([work, options.abandoned]) : work);
+  } catch (error) {
+    outcome = outcomeOfError(error, options.masker);
+  }
+  if (!attempt.hasLooseEnds) return outcome;
+  const errors = await options.withContext(attempt.context, () => attempt.end());
+  return errors.length > 0 && outcome.kind !== "failure" ? outcomeOfError(errors[0], options.masker) : outcome;
+}
+
+function perform(
+  job: Job,
+  definition: DagDefinition | undefined,
+  context: Context,
+  options: ExecuteOptions,
+): Promise<Outcome> {
+  if (job.kind === "task" && definition) return runTask(job, definition, context, options);
+  options.onStart?.();
+  if (job.kind === "callback") return runCallback(job, definition);
+  if (job.kind === "params" && definition) return parseParams(job, definition);
+  throw new FinalFailure(`The Node runtime cannot run this ${job.kind} job.`);
+}
+
+async function runTask(
+  job: TaskJob,
+  definition: DagDefinition,
+  context: Context,
+  options: ExecuteOptions,
+): Promise<Outcome> {
+  const run = definition.tasks.get(job.taskId)?.run;
+  if (!run) throw changedSinceParsing(`the task "${job.taskId}"`, job.code.file);
+  context.params = decodeValue(job.params);
+  const inputs = await resolveInputs(job, definition, options.service, options.lists);
+  options.onStart?.();
+  const conclusion = await run(inputs, context);
+  if (conclusion === "not_yet") return { kind: "reschedule" };
+  const { value, skips } = conclusion;
+  return { kind: "success", value: encodeValue(value), length: lengthOf(value), skips };
+}
+
+function lengthOf(value: unknown): number | undefined {
+  if (Array.isArray(value)) return value.length;
+  return isRecord(value) ? Object.keys(value).length : undefined;
+}
+
+async function parseParams(job: ParamsJob, { params }: DagDefinition): Promise<Outcome> {
+  const conf: unknown = JSON.parse(job.conf);
+  try {
+    return { kind: "success", value: encodeValue(params ? await params.parseAsync(conf) : conf) };
+  } catch (error) {
+    const issues = (error as { issues?: { path: PropertyKey[]; message: string }[] } | undefined)?.issues;
+    if (!Array.isArray(issues)) return { ...outcomeOfError(error, undefined), retry: false } as Outcome;
+    const problems = issues.map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
+    const message = `The params of "${job.code.dagId}" are not valid. ${problems.join("; ")}`;
+    return { kind: "failure", error: { name: "InvalidParams", message }, retry: false };
+  }
+}
+
+async function runCallback(job: CallbackJob, definition: DagDefinition | undefined): Promise<Outcome> {
+  const { kind, target, dagId, message } = job.callback;
+  if ("alert" in target) {
+    const { sendAlert } = await import("../../operators/alerts/send-alert.js");
+    const event =
+      kind === "import_error" ? { kind, file: dagId, error: message ?? "", url: job.url } : eventOf(job, kind);
+    await sendAlert(target.alert, event);
+  } else {
+    const owner = target.taskId === undefined ? definition : definition?.tasks.get(target.taskId);
+    const callback = kind !== "import_error" && owner?.callbacks[kind]?.[target.index];
+    if (!callback) throw changedSinceParsing(`this ${kind} callback`, job.code?.file ?? dagId);
+    await callback(eventOf(job, kind));
+  }
+  return { kind: "success" };
+}
+
+function eventOf({ callback, logTail, url }: CallbackJob, kind: CallbackEvent["kind"]): CallbackEvent {
+  const { dagId, run, subject, message } = callback;
+  return { kind, dagId, run: runOf(run), taskId: subject?.taskId, error: message ?? undefined, logTail, url };
+}
+
+export function changedSinceParsing(what: string, file: string): Error {
+  return new FinalFailure(
+    `${file} declared ${what} when it was parsed, but does not now. ` +
+      "What a file declares must not depend on the time, on chance or on outside data.",
+  );
+}

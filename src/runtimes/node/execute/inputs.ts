@@ -1,0 +1,90 @@
+import type { TaskSpec } from "../../../model/dag.js";
+import type { JobInput, TaskJob } from "../../../model/jobs.js";
+import { RESULT_KEY, type StoredValue } from "../../../model/values.js";
+import type { DagDefinition } from "../../../sdk/definition.js";
+import { decodeValue, encodeValue, isRecord } from "../../../values/codec.js";
+import type { TaskService } from "../../runtime.js";
+import { FinalFailure } from "./endings.js";
+
+const MAX_CACHED_LISTS = 8;
+
+/** The lists that were last mapped over, by stamp. */
+export type ListCache = Map<string, unknown[]>;
+
+interface Graph {
+  taskIds: readonly string[];
+  tasks: Map<string, TaskSpec>;
+}
+
+const graphs = new WeakMap<DagDefinition, Graph>();
+
+export function graphOf(definition: DagDefinition): Graph {
+  let graph = graphs.get(definition);
+  if (!graph) {
+    const tasks = new Map(definition.draft.tasks.map((task) => [task.id, task]));
+    graph = { tasks, taskIds: Object.freeze([...tasks.keys()]) };
+    graphs.set(definition, graph);
+  }
+  return graph;
+}
+
+/** Every job gets its own copy of each input, so what it does to one cannot reach another job. */
+export async function resolveInputs(
+  job: TaskJob,
+  definition: DagDefinition,
+  service: TaskService,
+  lists: ListCache = new Map(),
+): Promise<Record<string, unknown>> {
+  const inputs: Record<string, unknown> = {};
+  for (const [name, input] of Object.entries(job.inputs)) {
+    if (input.kind === "value") inputs[name] = input.value && decodeValue(input.value);
+    else if (input.kind === "list") inputs[name] = input.values.map(decodeValue);
+    else if (input.kind === "literal") inputs[name] = copyOf(literalItem(job, definition, input));
+    else {
+      const { stamp, taskId } = input;
+      const list = lists.get(stamp) ?? remember(lists, stamp, await fetchList(taskId, definition, service));
+      if (input.index >= list.length) {
+        throw new FinalFailure(
+          `The result of "${input.taskId}" no longer has an item ${input.index}. Clear that task.`,
+        );
+      }
+      inputs[name] = copyOf(list[input.index]);
+    }
+  }
+  return inputs;
+}
+
+function literalItem(job: TaskJob, definition: DagDefinition, input: JobInput & { kind: "literal" }): unknown {
+  const items = definition.tasks.get(job.taskId)?.literals[input.axis] ?? [];
+  const parsedLength = input.length ?? items.length;
+  if (input.index < items.length && items.length === parsedLength) return items[input.index];
+  throw new FinalFailure(
+    `The list that "${job.taskId}" is mapped over has ${items.length} items now, which is not what it had when ` +
+      `${job.code.file} was parsed. Return a list that can change from a task, and map over that task's result.`,
+  );
+}
+
+async function fetchList(taskId: string, definition: DagDefinition, service: TaskService): Promise<unknown[]> {
+  const values = (await service.pullValue({ taskId, key: RESULT_KEY })).map(decodeValue);
+  if (graphOf(definition).tasks.get(taskId)?.axes) return values;
+  const [result] = values;
+  if (Array.isArray(result)) return result;
+  return isRecord(result) ? Object.entries(result) : [];
+}
+
+function remember(lists: ListCache, stamp: string, list: unknown[]): unknown[] {
+  if (lists.size >= MAX_CACHED_LISTS) lists.delete(lists.keys().next().value as string);
+  lists.set(stamp, list);
+  return list;
+}
+
+function copyOf(item: unknown): unknown {
+  if (typeof item !== "object" || item === null) return item;
+  try {
+    return decodeValue(encodeValue(item) as StoredValue);
+  } catch {
+    // A literal may hold functions and class instances. They are shared, and the data around them is copied.
+    if (Array.isArray(item)) return item.map(copyOf);
+    return isRecord(item) ? Object.fromEntries(Object.entries(item).map(([key, part]) => [key, copyOf(part)])) : item;
+  }
+}

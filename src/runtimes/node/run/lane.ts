@@ -1,0 +1,83 @@
+import { afterPendingInput } from "../../job-output.js";
+import type { Assignment, Runner } from "./runner.js";
+
+/** How often a queue is looked at. Runners that have all been at their jobs for this long are taken to be stuck. */
+const REVIEW_MS = 10;
+/** A queue that will clear sooner than a fork would be ready is not worth one. */
+const FORK_MS = 30;
+/** Loading counts as part of a runner's start for this long. */
+const LOAD_MS = 250;
+
+/** Runners that can stand in for each other, and the jobs that wait for them. It grows only when jobs really wait. */
+export class Lane {
+  readonly runners = new Set<Runner>();
+  /** The one that was used last comes last, and is used next, so that spare ones stay idle and are retired. */
+  readonly idle: Runner[] = [];
+  /** In order of arrival. */
+  readonly waiting = new Set<Assignment>();
+  /** The running average of how long a job takes. */
+  private paceMs = 0;
+  private reviewing = false;
+
+  constructor(private readonly fork: (lane: Lane) => void) {}
+
+  submit(assignment: Assignment): void {
+    let runner = this.idle.pop();
+    while (runner?.state === "retired") runner = this.idle.pop();
+    if (runner) {
+      runner.start(assignment);
+    } else {
+      this.waiting.add(assignment);
+      this.provide();
+    }
+  }
+
+  /** Gives a free runner the next job, if one waits. */
+  offer(runner: Runner, lastJobMs: number = this.paceMs): void {
+    this.paceMs += (Math.min(lastJobMs, FORK_MS) - this.paceMs) / 8;
+    const next = this.takeWaiting();
+    if (next) runner.start(next);
+    else this.idle.push(runner);
+  }
+
+  takeWaiting(): Assignment | undefined {
+    const [next] = this.waiting;
+    if (next) this.waiting.delete(next);
+    return next;
+  }
+
+  remove(runner: Runner): void {
+    this.runners.delete(runner);
+    if (this.idle.includes(runner)) this.idle.splice(this.idle.indexOf(runner), 1);
+  }
+
+  /** Sees to it that waiting jobs will get a runner. */
+  provide(): void {
+    if (this.waiting.size > 0 && this.runners.size === 0) this.fork(this);
+    if (this.reviewing || this.waiting.size === 0) return;
+    this.reviewing = true;
+    // After a stall of this process, runners that have long finished must not look stuck.
+    setTimeout(() => afterPendingInput(() => setImmediate(() => this.review())), REVIEW_MS);
+  }
+
+  private review(): void {
+    const now = performance.now();
+    let running = 0;
+    let starting = 0;
+    let stuck = true;
+    for (const { state, since } of this.runners) {
+      if (state === "starting" || (state === "loading" && now - since < LOAD_MS)) starting++;
+      else if (state !== "retired") {
+        running++;
+        stuck &&= now - since > REVIEW_MS;
+      }
+    }
+    if (stuck || (this.waiting.size * this.paceMs) / running > FORK_MS) {
+      // Tripling reaches any size in a few steps, and a short spell of waiting costs only a few forks.
+      const wanted = Math.min(this.waiting.size, Math.max(1, 2 * running));
+      for (let count = starting; count < wanted; count++) this.fork(this);
+    }
+    this.reviewing = false;
+    this.provide();
+  }
+}

@@ -1,0 +1,208 @@
+import type { Job, Outcome } from "../../../model/jobs.js";
+import type { Execution, JobHost, RuntimeOptions } from "../../runtime.js";
+import { cancelled, failed } from "../../stops.js";
+import { unpackBundle } from "../unpack.js";
+import { Lane } from "./lane.js";
+import type { Done } from "./protocol.js";
+import { type Assignment, Runner } from "./runner.js";
+
+const IDLE_MS = 60_000;
+/** While more jobs wait, outcomes are held for up to this long, so that one commit can record many of them. */
+const BATCH_MS = 2;
+const MAX_REMEMBERED_BUNDLES = 1000;
+const SHUT_DOWN = cancelled("Millrace was shut down while this was running.");
+
+export interface RunnerPool {
+  run(job: Job, host: JobHost): Execution;
+  /** Kills every runner, and fails the jobs that have not ended. */
+  close(): Promise<void>;
+}
+
+/** Runs Node jobs in warm child processes. A runner that has had no job for `idleMs` is ended. */
+export function createRunnerPool(options: RuntimeOptions, idleMs: number = IDLE_MS): RunnerPool {
+  return new Pool(options, idleMs);
+}
+
+class Pool implements RunnerPool {
+  /** Tasks have one lane and callbacks another; a bundle that changes the process as it loads gets its own two. */
+  private readonly lanes = new Map<string, Lane>();
+  private readonly runners = new Map<Runner, Lane>();
+  private readonly closing = new Set<Promise<void>>();
+  private readonly folders = new Map<string, string | Promise<string>>();
+  private readonly unpacking = new Set<Assignment>();
+  private readonly outcomes: [JobHost, Outcome][] = [];
+  private batchTimer: NodeJS.Timeout | undefined;
+  private sweeper: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly options: RuntimeOptions,
+    private readonly idleMs: number,
+  ) {}
+
+  run(job: Job, host: JobHost): Execution {
+    const assignment: Assignment = { job, host };
+    const folder = job.code && !this.closed ? this.folderOf(job.code.bundle) : undefined;
+    if (typeof folder === "object") void this.submitWhenUnpacked(assignment, folder);
+    else this.submit(assignment, folder);
+    return { cancel: (reason) => this.cancel(assignment, reason) };
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    const waiting = [...this.runners.values(), ...this.lanes.values()].flatMap((lane) => [...lane.waiting]);
+    for (const assignment of [...this.unpacking, ...waiting]) this.cancel(assignment, SHUT_DOWN.message);
+    for (const runner of this.runners.keys()) runner.retire(SHUT_DOWN);
+    await Promise.all(this.closing);
+    this.deliver();
+  }
+
+  private folderOf(bundle: string): string | Promise<string> {
+    const known = this.folders.get(bundle);
+    if (known) return known;
+    if (this.folders.size >= MAX_REMEMBERED_BUNDLES) this.folders.clear();
+    const folder = this.options.loadBundle(bundle).then((contents) => unpackBundle(contents, this.options));
+    this.folders.set(bundle, folder);
+    folder.then(
+      (path) => this.folders.set(bundle, path),
+      () => this.folders.delete(bundle),
+    );
+    return folder;
+  }
+
+  private async submitWhenUnpacked(assignment: Assignment, unpacked: Promise<string>): Promise<void> {
+    this.unpacking.add(assignment);
+    try {
+      const folder = await unpacked;
+      if (this.unpacking.delete(assignment)) this.submit(assignment, folder);
+    } catch (error) {
+      const message = `The code of ${assignment.job.code?.file} could not be unpacked: ${(error as Error).message}`;
+      if (this.unpacking.delete(assignment)) this.fail(assignment, failed({ name: "Error", message }));
+    }
+  }
+
+  private submit(assignment: Assignment, folder: string | undefined): void {
+    assignment.folder = folder;
+    if (this.closed) this.fail(assignment, failed(SHUT_DOWN));
+    else this.laneFor(assignment.job).submit(assignment);
+  }
+
+  private laneFor(job: Job): Lane {
+    if (job.kind === "task" && job.isolation === "fresh") return new Lane((lane) => this.fork(lane));
+    const shared = sharedLaneName(job);
+    return this.lanes.get(dedicatedLaneName(job)) ?? this.lanes.get(shared) ?? this.addLane(shared);
+  }
+
+  private addLane(name: string): Lane {
+    const lane = new Lane((grown) => this.fork(grown));
+    this.lanes.set(name, lane);
+    return lane;
+  }
+
+  private cancel(assignment: Assignment, reason: string): void {
+    if (assignment.runner) {
+      assignment.runner.cancel(reason);
+      return;
+    }
+    const lanes = [...this.runners.values(), ...this.lanes.values()];
+    const waited = this.unpacking.delete(assignment) || lanes.some((lane) => lane.waiting.delete(assignment));
+    if (waited) this.fail(assignment, failed(cancelled(reason)));
+  }
+
+  private fork(lane: Lane): void {
+    let runner: Runner;
+    try {
+      runner = new Runner(this.options, {
+        free: (freed, last) => this.onFree(freed, last),
+        finished: ({ host }, outcome) => this.onFinished(host, outcome, lane),
+        gone: (ended, startFailure) => this.onGone(ended, startFailure),
+      });
+    } catch (error) {
+      // Node throws some failures to spawn, such as a lack of memory, and reports the others as events.
+      const message = `A new runner could not be started: ${(error as Error).message}`;
+      this.failNext(lane, failed({ name: "ProcessEnded", message }));
+      return;
+    }
+    this.runners.set(runner, lane);
+    lane.runners.add(runner);
+    this.closing.add(runner.closed);
+    void runner.closed.then(() => this.closing.delete(runner.closed));
+    this.sweeper ??= setInterval(() => this.sweep(), this.idleMs / 4).unref();
+  }
+
+  private onFree(runner: Runner, last?: { job: Job; done: Done }): void {
+    if (last?.done.dedicated) this.dedicate(runner, last.job);
+    this.runners.get(runner)?.offer(runner, last?.done.ms);
+  }
+
+  /** Moves a runner, and the jobs that wait to run the same bundle, to that bundle's own lane. */
+  private dedicate(runner: Runner, job: Job): void {
+    const name = dedicatedLaneName(job);
+    const from = this.runners.get(runner) as Lane;
+    const to = this.lanes.get(name) ?? this.addLane(name);
+    if (from === to) return;
+    from.remove(runner);
+    to.runners.add(runner);
+    this.runners.set(runner, to);
+    for (const assignment of from.waiting) {
+      if (dedicatedLaneName(assignment.job) === name && from.waiting.delete(assignment)) to.submit(assignment);
+    }
+    from.provide();
+  }
+
+  private onGone(runner: Runner, startFailure?: Outcome): void {
+    const lane = this.runners.get(runner) as Lane;
+    this.runners.delete(runner);
+    lane.remove(runner);
+    // Each failed start costs one job its try, so that a runner that can never start is not forked for ever.
+    if (startFailure) this.failNext(lane, startFailure);
+    lane.provide();
+    for (const [name, { runners, waiting }] of this.lanes)
+      if (runners.size + waiting.size === 0) this.lanes.delete(name);
+    if (this.runners.size > 0) return;
+    clearInterval(this.sweeper);
+    this.sweeper = undefined;
+  }
+
+  private sweep(): void {
+    const now = performance.now();
+    for (const runner of this.runners.keys()) {
+      if (runner.state === "idle" && now - runner.since >= this.idleMs) runner.retire();
+    }
+  }
+
+  private failNext(lane: Lane, outcome: Outcome): void {
+    const next = lane.takeWaiting();
+    if (next) this.fail(next, outcome);
+  }
+
+  /** The host hears of it later, never during its own call to `run` or `cancel`. */
+  private fail({ host }: Assignment, outcome: Outcome): void {
+    this.outcomes.push([host, outcome]);
+    queueMicrotask(() => this.deliver());
+  }
+
+  private onFinished(host: JobHost, outcome: Outcome, lane: Lane): void {
+    this.outcomes.push([host, outcome]);
+    if (lane.waiting.size > 0) this.batchTimer ??= setTimeout(() => this.deliver(), BATCH_MS);
+    else queueMicrotask(() => this.deliver());
+  }
+
+  private deliver(): void {
+    clearTimeout(this.batchTimer);
+    this.batchTimer = undefined;
+    for (const [host, outcome] of this.outcomes.splice(0)) {
+      host.settle(outcome);
+      host.exited();
+    }
+  }
+}
+
+/** A callback never runs in the process of the task that it tells of. */
+function sharedLaneName(job: Job): string {
+  return job.kind === "callback" ? "callbacks" : "tasks";
+}
+
+function dedicatedLaneName(job: Job): string {
+  return `${sharedLaneName(job)} ${job.code?.bundle}`;
+}

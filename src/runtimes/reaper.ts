@@ -1,0 +1,60 @@
+// Nothing in this process runs after `kill -9`, and a child that spins cannot notice. So a shell holds the other end
+// of a pipe, over which it hears which sessions are live, and kills them when the pipe closes.
+import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
+
+const SCRIPT = `
+trap '' HUP INT TERM
+while read -r line; do sessions=$line; done
+[ -n "$sessions" ] || exit 0
+for session in $sessions; do kill -s KILL -- "-$session"; done
+for file in /proc/[0-9]*/stat; do
+  read -r status < "$file" || continue
+  set -- \${status##*) }
+  case " $sessions " in *" $4 "*) kill -s KILL "\${status%% *}";; esac
+done`;
+
+const sessions = new Set<number>();
+let pipe: Socket | undefined;
+
+export function reapOnExit(session: number): void {
+  sessions.add(session);
+  tell();
+}
+
+/** For a session that has ended, since its id may be given to another. */
+export function spare(session: number): void {
+  if (sessions.delete(session)) tell();
+}
+
+function tell(): void {
+  if (sessions.size > 0) {
+    pipe ??= startReaper();
+    pipe?.write(`${[...sessions].join(" ")}\n`);
+  } else {
+    pipe?.end("\n");
+    pipe = undefined;
+  }
+}
+
+function startReaper(): Socket | undefined {
+  const reaper = spawn("/bin/sh", ["-c", SCRIPT, "millrace-reaper"], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+    cwd: "/",
+    env: {},
+  });
+  const input = (reaper.stdin ?? undefined) as Socket | undefined;
+  reaper.on("error", (error) => {
+    if (pipe === input) pipe = undefined;
+    process.emitWarning(`If Millrace is killed, its tasks may outlive it: ${error.message}`);
+  });
+  reaper.on("exit", () => {
+    if (pipe !== input) return;
+    pipe = undefined;
+    tell();
+  });
+  reaper.unref();
+  // A broken pipe means that the reaper has ended, which is dealt with above.
+  return input?.on("error", () => {}).unref();
+}
