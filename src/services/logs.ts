@@ -151,7 +151,7 @@ async function readPage(path: string, offsetFor: (size: number) => number, maxBy
     const buffer = Buffer.alloc(Math.min(size - position, maxBytes + 2 * MAX_LINE_BYTES));
     await file.read(buffer, 0, buffer.length, position);
     const start = offset === 0 ? 0 : buffer.indexOf("\n") + 1 || buffer.length;
-    const end = buffer.indexOf("\n", Math.max(start, offset - position + maxBytes - 1)) + 1;
+    const end = buffer.indexOf("\n", Math.max(start, offset - position + Math.max(1, maxBytes)) - 1) + 1;
     const wholeEnd = Math.max(start, end || buffer.lastIndexOf("\n") + 1);
     const lines = buffer.toString("utf8", start, wholeEnd).split("\n").flatMap(parseLine);
     const next = position + wholeEnd;

@@ -51,6 +51,7 @@ export class Attempt {
         id: job.kind === "callback" ? job.callback.dagId : job.code.dagId,
         taskIds: definition ? graphOf(definition).taskIds : [],
         timezone: facts?.timezone ?? "UTC",
+        path: definition?.path,
       },
       task: { id: subject?.taskId ?? "", mapIndex: subject?.mapIndex ?? -1, tryNumber: subject?.tryNumber ?? 1 },
       get signal(): AbortSignal {
@@ -61,6 +62,7 @@ export class Attempt {
       xcom: { push: (key, value) => this.push(key, value), pull: (taskId, key) => this.pull(taskId, key) },
       variable: async (key) => (await service.variable(key))?.value,
       connection: async (id) => (await service.connection(id))?.connection ?? fail(missingConnection(id)),
+      findConnection: async (id) => (await service.connection(id))?.connection,
       events: (asset) =>
         (job.kind === "task" ? job.events : [])
           .filter((event) => event.uri === asset.uri)
