@@ -23,7 +23,13 @@ export interface Dependencies {
 }
 
 export type ParseResult = { dependencies: Dependencies } & (
-  | { dags: DagSpec[]; bundle: Bundle; error?: undefined }
+  | {
+      dags: DagSpec[];
+      bundle: Bundle;
+      /** By id, the DAGs that the file only passes on, each with the file that declares it. */
+      declaredIn?: Record<string, string>;
+      error?: undefined;
+    }
   | { error: ImportError }
 );
 

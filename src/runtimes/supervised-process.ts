@@ -13,7 +13,7 @@ export class SupervisedProcess {
   readonly ended: Promise<string>;
   private readonly sessions = new Set<number>();
 
-  constructor(command: string, parameters: string[], options: Pick<SpawnOptions, "cwd" | "env" | "stdio">) {
+  constructor(command: string, parameters: string[], options: Pick<SpawnOptions, "cwd" | "env" | "stdio" | "serialization">) {
     const child = spawn(command, parameters, { ...options, detached: true });
     this.child = child;
     if (child.pid !== undefined) this.adopt(child.pid);

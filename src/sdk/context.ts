@@ -26,7 +26,8 @@ export interface Run {
 export interface Context<P = unknown> {
   params: P;
   run: Run;
-  dag: { id: string; taskIds: readonly string[]; timezone: string };
+  /** `path` is where the DAG's file is, if it was loaded from the DAG folder. */
+  dag: { id: string; taskIds: readonly string[]; timezone: string; path?: string };
   task: { id: string; mapIndex: number; tryNumber: number };
   /** Aborted on time-out and cancellation, shortly before the process is killed. */
   signal: AbortSignal;
@@ -37,6 +38,8 @@ export interface Context<P = unknown> {
   variable(key: string): Promise<string | undefined>;
   /** Fails the task, without retries, if there is no such connection. */
   connection(id: string): Promise<Connection>;
+  /** For a connection that may be absent. */
+  findConnection(id: string): Promise<Connection | undefined>;
   /** The events of this asset that started the run. */
   events<T>(asset: Asset<T>): readonly { payload: T; at: Date }[];
   /** For data too big to return: write to a scratch path, get a handle that any later task, on any machine, can open. */

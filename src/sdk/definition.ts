@@ -29,6 +29,8 @@ export interface DagDefinition {
   callbacks: Callbacks;
   /** Its stack says where `dag()` was called. */
   origin: Error;
+  /** The absolute path of its file, which the loader adds. */
+  path?: string;
 }
 
 const OBSERVER = Symbol.for("millrace.declared");

@@ -8,8 +8,6 @@ import { type DagDefinition, DEFINITION } from "../../sdk/definition.js";
 import { type Interceptor, intercepting, replay } from "./file-access.js";
 import { absoluteIn, CODE_FILE, MANIFEST_FILE, PLACE_KEY, relativeTo, type UnpackedManifest } from "./layout.js";
 
-export { unpackBundle } from "./unpack.js";
-
 const EXPORT_DEPTH = 3;
 const { cache: required } = createRequire(import.meta.url);
 
@@ -69,6 +67,7 @@ export function loadDags(folder: string, interceptor?: Interceptor): Promise<Map
       if ((dags.get(id) ?? definition) !== definition) {
         throw errorAt(definition, `Two of this file's DAGs have the id "${id}". Give each its own.`);
       }
+      definition.path = absoluteIn(manifest.root, manifest.file);
       dags.set(id, definition);
     }
     return dags;

@@ -1,0 +1,205 @@
+// Keeps the scheduler's DAGs in step with the DAG folder. Any change leads to one scan, which compares every file's
+// fingerprint with that of its last parse: so a missed or repeated event does no harm.
+import { join } from "node:path";
+import type { Dependencies } from "../runtimes/runtime.js";
+import { createFinder, type Listing } from "./discovery.js";
+import { statsOf } from "./file-cache.js";
+import { createViewer, type View } from "./fingerprints.js";
+import { type ParseOptions, parseFile } from "./parse-folder.js";
+import { Registry, type RegistryOptions } from "./registry.js";
+import { PathWatcher } from "./watcher.js";
+
+export interface CatalogOptions extends ParseOptions, RegistryOptions {
+  /** What user code sees. */
+  environment: Record<string, string>;
+  /** When it differs from the last start's, every file is parsed again. */
+  salt: string;
+  watch: boolean;
+}
+
+export interface Catalog {
+  /** Every file that was there at the start is registered or has its error. Healthy files do not wait for this. */
+  ready: Promise<void>;
+  /** Parses that are under way are abandoned. The runtimes are the caller's to close. */
+  close(): Promise<void>;
+}
+
+interface Tracked {
+  dependencies: Dependencies;
+  /** Of the latest parse, whether or not it has ended. */
+  fingerprint: string;
+  /** Parses are numbered, so that a slow one never replaces a later one's result. */
+  started: number;
+  recorded: number;
+  parsing: number;
+  missingSince?: number;
+}
+
+const MIN_DELAY_MS = 25;
+const MAX_DELAY_MS = 300;
+/** Editors and Git take a file away for a moment when they replace it. */
+const MISSING_GRACE_MS = 300;
+const RETRY_MS = 2000;
+/** More than one, so that the fix for a hanging file need not wait for its time-out. */
+const MAX_PARSES_PER_FILE = 3;
+
+class Scanner {
+  private readonly files = new Map<string, Tracked>();
+  private readonly registry: Registry;
+  private readonly find: () => Listing;
+  private readonly view: (salt: string) => View;
+  private readonly watcher: PathWatcher | undefined;
+  private readonly warned = new Set<string>();
+  /** The last write of each file. They go side by side, except that conflicts are settled alone. */
+  private readonly writes = new Map<string, Promise<void>>();
+  private settling = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+  private delayMs = MIN_DELAY_MS;
+  private closed = false;
+
+  constructor(private readonly options: CatalogOptions) {
+    this.registry = new Registry(options);
+    this.find = createFinder(options.dagsFolder, options.runtimes);
+    this.view = createViewer(options.environment);
+    const blind = ({ message }: Error): void =>
+      this.warn(`Some changes to DAG files will go unnoticed until a restart: ${message}`);
+    this.watcher = options.watch ? new PathWatcher(() => this.scanSoon(), blind) : undefined;
+  }
+
+  async start(): Promise<void> {
+    for (const { file, dependencies, fingerprint, error } of await this.registry.load()) {
+      this.files.set(file, {
+        dependencies,
+        fingerprint: error ? "" : fingerprint,
+        started: 0,
+        recorded: 0,
+        parsing: 0,
+      });
+    }
+    if (this.closed) return;
+    await Promise.all(this.scan(0));
+    await this.settleConflicts();
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    clearTimeout(this.timer);
+    this.watcher?.close();
+    await Promise.all([...this.writes.values(), this.settling]);
+  }
+
+  private warn(message: string): void {
+    if (!this.warned.has(message)) this.options.log(message);
+    this.warned.add(message);
+  }
+
+  private scanSoon(): void {
+    if (this.closed || !this.watcher || this.timer) return;
+    this.timer = setTimeout(() => {
+      this.timer = undefined;
+      const began = performance.now();
+      this.scan(MISSING_GRACE_MS);
+      void this.settleConflicts();
+      // However large the folder and however busy, scanning takes a small share of the process.
+      this.delayMs = Math.min(Math.max(MIN_DELAY_MS, 5 * (performance.now() - began)), MAX_DELAY_MS);
+    }, this.delayMs);
+  }
+
+  /** Answers the work that it started, which never rejects. */
+  private scan(graceMs: number): Promise<void>[] {
+    const { dagsFolder, salt } = this.options;
+    const listing = this.find();
+    const view = this.view(JSON.stringify([salt, dagsFolder, listing.realFolder, listing.rules]));
+    if (listing.realFolder === undefined) this.warn(`The DAG folder ${dagsFolder} does not exist yet.`);
+    for (const message of listing.unreadable.values()) this.warn(`Part of the DAG folder cannot be read: ${message}`);
+
+    const work: Promise<void>[] = [];
+    for (const file of [...listing.files.keys()].sort()) {
+      const dependencies = { paths: [join(dagsFolder, file)], environment: [] };
+      const tracked = this.files.get(file) ?? { dependencies, fingerprint: "", started: 0, recorded: 0, parsing: 0 };
+      this.files.set(file, tracked);
+      tracked.missingSince = undefined;
+      const fingerprint = view.fingerprint(tracked.dependencies);
+      if (fingerprint === tracked.fingerprint || tracked.parsing >= MAX_PARSES_PER_FILE) continue;
+      tracked.fingerprint = fingerprint;
+      work.push(this.parse(file, tracked, listing, view));
+    }
+    for (const [file, tracked] of this.files) {
+      if (listing.files.has(file) || [...listing.unreadable.keys()].some((prefix) => file.startsWith(prefix))) continue;
+      tracked.missingSince ??= performance.now();
+      if (performance.now() - tracked.missingSince < graceMs) this.scanSoon();
+      else work.push(this.remove(file, tracked));
+    }
+    this.watcher?.set([
+      ...listing.consulted,
+      ...[...this.files.values()].flatMap(({ dependencies }) => dependencies.paths),
+    ]);
+    return work;
+  }
+
+  private async parse(file: string, tracked: Tracked, listing: Listing, view: View): Promise<void> {
+    const number = ++tracked.started;
+    const parsedAt = Date.now();
+    tracked.parsing++;
+    try {
+      const result = await parseFile(file, listing, this.options.check);
+      // A file that vanished while it was read has no fault to report.
+      if (result.error && !statsOf(join(this.options.dagsFolder, file))) tracked.fingerprint = "";
+      else if (this.files.get(file) === tracked && number > tracked.recorded) {
+        const { dependencies } = result;
+        const fingerprint = view.fingerprintAfter(dependencies);
+        tracked.recorded = number;
+        if (number === tracked.started) Object.assign(tracked, { dependencies, fingerprint });
+        const parse = { file, dependencies, fingerprint, parsedAt, parseMs: Date.now() - parsedAt };
+        await this.write(file, () => this.registry.record(parse, result));
+      }
+      this.scanSoon();
+    } catch (error) {
+      this.retryLater(file, error, () => Object.assign(tracked, { fingerprint: "" }));
+    } finally {
+      tracked.parsing--;
+    }
+  }
+
+  private async remove(file: string, tracked: Tracked): Promise<void> {
+    this.files.delete(file);
+    try {
+      await this.write(file, () => this.registry.remove(file));
+    } catch (error) {
+      this.retryLater(file, error, () => this.files.has(file) || this.files.set(file, { ...tracked, fingerprint: "" }));
+    }
+  }
+
+  private write(file: string, work: () => Promise<void>): Promise<void> {
+    const written = Promise.all([this.writes.get(file), this.settling]).then(() => (this.closed ? undefined : work()));
+    const ended = written
+      .catch(() => {})
+      .then(() => void (this.writes.get(file) === ended && this.writes.delete(file)));
+    this.writes.set(file, ended);
+    return written;
+  }
+
+  private settleConflicts(): Promise<void> {
+    const changing = ({ recorded, started, missingSince }: Tracked): boolean =>
+      recorded < started || missingSince !== undefined;
+    const quiet = ![...this.files.values()].some(changing);
+    this.settling = Promise.all([...this.writes.values(), this.settling])
+      .then(() => (this.closed ? undefined : this.registry.settleConflicts(quiet)))
+      .catch((error: unknown) => this.retryLater("a DAG id conflict", error));
+    return this.settling;
+  }
+
+  private retryLater(subject: string, error: unknown, reset?: () => unknown): void {
+    if (this.closed) return;
+    this.options.log(`Could not record ${subject}: ${(error as Error).message}`);
+    setTimeout(() => {
+      reset?.();
+      this.scanSoon();
+    }, RETRY_MS).unref();
+  }
+}
+
+export function startCatalog(options: CatalogOptions): Catalog {
+  const scanner = new Scanner(options);
+  return { ready: scanner.start(), close: () => scanner.close() };
+}

@@ -1,0 +1,62 @@
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, type Stats } from "node:fs";
+import type { Dependencies } from "../runtimes/runtime.js";
+import { CLOCK_STEP_MS, cachedByFile, statsOf } from "./file-cache.js";
+
+/** A larger file is told by its size and time. */
+const MAX_HASHED_BYTES = 16 * 2 ** 20;
+
+const hashOf = (content: string | Uint8Array): string => createHash("sha256").update(content).digest("hex");
+
+function contentOf(path: string, stats: Stats): string {
+  try {
+    if (stats.isDirectory()) return hashOf(readdirSync(path).sort().join("/"));
+    if (!stats.isFile()) return "special";
+    return stats.size > MAX_HASHED_BYTES ? `${stats.size} ${stats.mtimeMs}` : hashOf(readFileSync(path));
+  } catch {
+    return "unreadable";
+  }
+}
+
+/** The file system at one moment. */
+export interface View {
+  fingerprint(dependencies: Dependencies): string;
+  /**
+   * For a parse that began with this view and has just ended. What the view did not see, and has changed since, may
+   * have been read before or after the change: it gets a fingerprint that matches nothing, and so another parse.
+   */
+  fingerprintAfter(dependencies: Dependencies): string;
+}
+
+/** Answers a function that takes a view. Its `salt` is part of every fingerprint. */
+export function createViewer(environment: Record<string, string | undefined>): (salt: string) => View {
+  const content = cachedByFile(contentOf);
+  return (salt) => {
+    const takenAt = Date.now();
+    const seen = new Map<string, string>();
+    const combine = ({ paths, environment: names }: Dependencies, digest: (path: string) => string): string =>
+      hashOf(JSON.stringify([salt, paths, paths.map(digest), names.map((name) => [name, environment[name]])]));
+
+    function now(path: string): string {
+      let digest = seen.get(path);
+      if (digest === undefined) {
+        const stats = statsOf(path);
+        digest = stats ? content(path, stats) : "missing";
+        seen.set(path, digest);
+      }
+      return digest;
+    }
+
+    function unlessChanged(path: string): string {
+      const stats = statsOf(path);
+      if (!stats) return "missing";
+      const changed = stats.ctimeMs > takenAt - CLOCK_STEP_MS && stats.ctimeMs <= Date.now() + 1;
+      return changed ? "changed" : content(path, stats);
+    }
+
+    return {
+      fingerprint: (dependencies) => combine(dependencies, now),
+      fingerprintAfter: (dependencies) => combine(dependencies, (path) => seen.get(path) ?? unlessChanged(path)),
+    };
+  };
+}

@@ -1,0 +1,133 @@
+// Tells the store and the scheduler what parsing found.
+import type { Submit } from "../model/commands.js";
+import type { DagSpec } from "../model/dag.js";
+import { type ImportError, Refusal } from "../model/errors.js";
+import type { Bundle, ParseResult } from "../runtimes/runtime.js";
+import { saveBundle } from "../store/bundles.js";
+import { type DagFile, deleteDagFile, listDagFiles, readHolders, saveDagFile } from "../store/dag-files.js";
+import type { Database } from "../store/database.js";
+
+export interface RegistryOptions {
+  database: Database;
+  submit: Submit;
+  /** Takes one line for the server's log. */
+  log(message: string): void;
+}
+
+type Parse = Omit<DagFile, "error">;
+
+/** A file that parsed, but wants a DAG id that another file holds. */
+interface Conflict {
+  parse: Parse;
+  dags: DagSpec[];
+  bundle: Bundle;
+  message: string;
+  reported: boolean;
+}
+
+export class Registry {
+  private readonly errors = new Map<string, ImportError | null>();
+  private readonly conflicts = new Map<string, Conflict>();
+  /** Some file may have given up an id since the conflicts were last tried. */
+  private freed = false;
+
+  constructor(private readonly options: RegistryOptions) {}
+
+  /** What earlier starts recorded. A file with DAGs but no record, after a crash, comes with no fingerprint. */
+  async load(): Promise<Pick<DagFile, "file" | "dependencies" | "fingerprint" | "error">[]> {
+    const records = await listDagFiles(this.options.database);
+    for (const { file, error } of records) this.errors.set(file, error);
+    const unrecorded = [...new Set((await readHolders(this.options.database)).values())]
+      .filter((file) => !this.errors.has(file))
+      .map((file) => ({ file, dependencies: { paths: [], environment: [] }, fingerprint: "", error: null }));
+    return [...records, ...unrecorded];
+  }
+
+  async record(parse: Parse, result: ParseResult): Promise<void> {
+    this.conflicts.delete(parse.file);
+    if (result.error) return this.save(parse, result.error);
+    const refusal = await this.register(parse.file, result.dags, result.bundle);
+    if (refusal?.kind !== "conflict") {
+      return this.save(parse, refusal ? { file: parse.file, message: refusal.message } : null);
+    }
+    const { dags, bundle } = result;
+    this.conflicts.set(parse.file, { parse, dags, bundle, message: refusal.message, reported: false });
+  }
+
+  async remove(file: string): Promise<void> {
+    this.conflicts.delete(file);
+    await this.options.submit("registerDags", { file, bundle: "", dags: [] });
+    this.freed = true;
+    await deleteDagFile(this.options.database, file);
+    this.errors.delete(file);
+  }
+
+  /**
+   * Tries the conflicts again. They become import errors only when it is `quiet`, with no holder about to change: so
+   * moving a DAG, or renaming its file, raises no alarm. Nothing else may be recorded meanwhile.
+   */
+  async settleConflicts(quiet: boolean): Promise<void> {
+    const unreported = (): Conflict[] => [...this.conflicts.values()].filter(({ reported }) => !reported);
+    if (quiet && this.conflicts.size > 1 && unreported().length > 0) await this.untangle();
+    while (this.freed) {
+      this.freed = false;
+      for (const [file, conflict] of this.conflicts) {
+        const refusal = await this.register(file, conflict.dags, conflict.bundle);
+        if (!refusal) {
+          await this.save(conflict.parse, null);
+          this.conflicts.delete(file);
+        } else if (refusal.message !== conflict.message) {
+          Object.assign(conflict, { message: refusal.message, reported: false });
+        }
+      }
+    }
+    for (const conflict of quiet ? unreported() : []) {
+      await this.save(conflict.parse, { file: conflict.parse.file, message: conflict.message });
+      conflict.reported = true;
+    }
+  }
+
+  /** Two files that trade DAGs would wait for each other for ever. One that no longer declares a wanted id lets it go. */
+  private async untangle(): Promise<void> {
+    const holders = await readHolders(this.options.database);
+    const wanted = new Set([...this.conflicts.values()].flatMap(({ dags }) => dags.map(({ id }) => id)));
+    for (const [file, { dags, bundle }] of this.conflicts) {
+      const givesUp = (id: string): boolean => holders.get(id) === file && !dags.some((dag) => dag.id === id);
+      const kept = dags.filter(({ id }) => holders.get(id) === file);
+      if ([...wanted].some(givesUp)) await this.register(file, kept, bundle);
+    }
+  }
+
+  private async register(file: string, dags: DagSpec[], bundle: Bundle): Promise<Refusal | undefined> {
+    const { database, submit } = this.options;
+    // First, so that no version ever names code that is not stored.
+    if (dags.length > 0) await database.transaction((session) => saveBundle(session, bundle));
+    try {
+      await submit("registerDags", { file, bundle: bundle.hash, dags });
+      this.freed = true;
+      return undefined;
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  }
+
+  private async save(parse: Parse, error: ImportError | null): Promise<void> {
+    const { database, submit, log } = this.options;
+    const { file } = parse;
+    const previous = this.errors.get(file);
+    if (error) {
+      const place = error.line === undefined ? error.file : `${error.file}:${error.line}`;
+      const message = `${place}: ${error.message}`;
+      log(error.file === file ? message : `${message} (imported by ${file})`);
+      // The same fault on another line is not news.
+      if (error.message !== previous?.message || error.file !== previous.file) {
+        await submit("reportImportError", { file, message });
+      }
+    } else if (previous) {
+      log(`${file} loads again.`);
+    }
+    await saveDagFile(database, { ...parse, error });
+    this.errors.set(file, error);
+  }
+}

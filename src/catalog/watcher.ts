@@ -1,0 +1,103 @@
+// Watches paths that may not exist yet and may lead through links that are swapped, which watching libraries do not
+// follow. It watches each folder that resolving a path passes through, for the one name that is looked up there.
+import { type FSWatcher, lstatSync, readlinkSync, watch } from "node:fs";
+import { basename, dirname, join, resolve, sep } from "node:path";
+
+const MAX_LINKS = 40;
+/** In place of a name: any entry that comes or goes. */
+const ENTRIES = "/";
+
+type Interests = Map<string, Set<string>>;
+
+function interestsOf(paths: Iterable<string>): Interests {
+  const interests: Interests = new Map();
+  const resolved = new Map<string, string | undefined>();
+  const note = (folder: string, name: string): unknown =>
+    interests.set(folder, (interests.get(folder) ?? new Set<string>()).add(name));
+
+  /** The real path, if it is a folder. */
+  function follow(path: string, links: number): string | undefined {
+    if (dirname(path) === path) return path;
+    if (!resolved.has(path)) resolved.set(path, lookUp(follow(dirname(path), links), basename(path), links));
+    return resolved.get(path);
+  }
+
+  function lookUp(folder: string | undefined, name: string, links: number): string | undefined {
+    if (folder === undefined || links > MAX_LINKS) return undefined;
+    note(folder, name);
+    const path = join(folder, name);
+    try {
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      if (stats?.isSymbolicLink()) return follow(resolve(folder, readlinkSync(path)), links + 1);
+      return stats?.isDirectory() ? path : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  for (const path of paths) {
+    const folder = follow(path, 0);
+    if (folder !== undefined) note(folder, ENTRIES);
+  }
+  return interests;
+}
+
+export class PathWatcher {
+  private interests: Interests = new Map();
+  private readonly watchers = new Map<string, FSWatcher>();
+
+  constructor(
+    private readonly onChange: () => void,
+    private readonly onError: (error: Error) => void,
+  ) {}
+
+  /** Replaces what is watched. If anything is new it reports a change, since one may have come before the watch. */
+  set(paths: Iterable<string>): void {
+    const before = this.interests;
+    this.interests = interestsOf(paths);
+    for (const folder of this.watchers.keys()) if (!this.interests.has(folder)) this.drop(folder);
+    let grown = false;
+    for (const [folder, names] of this.interests) {
+      if (!this.watchers.has(folder) && this.start(folder)) grown = true;
+      grown ||= [...names].some((name) => !before.get(folder)?.has(name));
+    }
+    if (grown) this.onChange();
+  }
+
+  close(): void {
+    this.set([]);
+  }
+
+  private start(folder: string): boolean {
+    try {
+      const watcher = watch(folder, (event, name) => this.notice(folder, event, name));
+      watcher.on("error", () => {
+        this.drop(folder);
+        this.onChange();
+      });
+      this.watchers.set(folder, watcher);
+      return true;
+    } catch (error) {
+      // A folder that has just gone is reported by its parent, and one above the project may be closed to us.
+      const { code = "" } = error as NodeJS.ErrnoException;
+      if (!["ENOENT", "EACCES", "EPERM"].includes(code)) this.onError(error as Error);
+      return false;
+    }
+  }
+
+  private notice(folder: string, event: string, name: string | null): void {
+    const names = this.interests.get(folder);
+    if (name !== null && !names?.has(name) && !(event === "rename" && names?.has(ENTRIES))) return;
+    const path = join(folder, name ?? "");
+    // A watch stays with a folder that was moved or removed, not with the one that takes its name.
+    if (event === "rename" && this.interests.has(path)) {
+      for (const watched of this.watchers.keys()) if ((watched + sep).startsWith(path + sep)) this.drop(watched);
+    }
+    this.onChange();
+  }
+
+  private drop(folder: string): void {
+    this.watchers.get(folder)?.close();
+    this.watchers.delete(folder);
+  }
+}

@@ -1,0 +1,31 @@
+// What the parser and its processes tell each other.
+import type { DagSpec } from "../../../model/dag.js";
+import type { Failure } from "../../../model/errors.js";
+import type { Finding, Root } from "../layout.js";
+
+export interface LoadRequest {
+  /** The unpacked bundle. */
+  folder: string;
+  file: string;
+  root: Root;
+  cacheFolder: string;
+}
+
+/** What loading took from outside the bundled code. */
+export interface Readings {
+  findings: Record<string, Finding>;
+  pinned: Record<string, Uint8Array>;
+  /** Digests of what counts towards the version but is not stored: variables, and files that are not pinned. */
+  digests: Record<string, string>;
+}
+
+export type LoadResult =
+  | { dags: DagSpec[]; declaredIn: Record<string, string>; readings: Readings; failure?: undefined }
+  | { failure: Failure };
+
+/** Dependencies are sent as they are met, so that they are known even if the file then hangs. */
+export type Report =
+  | { kind: "ready" }
+  | { kind: "path"; path: string; written: boolean }
+  | { kind: "variable"; name: string }
+  | { kind: "result"; result: LoadResult; reusable: boolean };

@@ -1,0 +1,110 @@
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import pLimit from "p-limit";
+import type { Failure, ImportError } from "../../../model/errors.js";
+import type { Bundle, Dependencies, ParseResult, Runtime, RuntimeOptions } from "../../runtime.js";
+import { absoluteIn, CODE_FILE, MANIFEST_FILE, type Manifest, type Root } from "../layout.js";
+import { ancestry, findPackage, packageFolders, rootOf } from "../packages.js";
+import { unpackInto } from "../unpack.js";
+import { CODE_LOADERS, type Compilation, compile } from "./bundler.js";
+import type { Readings } from "./messages.js";
+import { ParserPool } from "./pool.js";
+
+const IMPORTS_MILLRACE = /\b(?:from|import|require)\s*(?:\(\s*)?["'`]millrace(?:\/[\w-]+)?["'`]/;
+const COMPILES_AT_ONCE = 4;
+/** What npm, pnpm and Yarn write last when they install. */
+const INSTALL_RECORDS = [".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"];
+
+const sorted = <T>(table: Record<string, T>): [string, T][] =>
+  Object.entries(table).sort(([one], [other]) => (one < other ? -1 : 1));
+
+/** The hash leaves out what the code computed, so a file that uses the clock keeps its version. */
+function bundleOf(file: string, compilation: Compilation, readings: Readings): Bundle {
+  const sources = { ...readings.pinned, ...compilation.sources };
+  const hash = createHash("sha256").update(JSON.stringify([file, sorted(readings.findings), sorted(readings.digests)]));
+  for (const [path, content] of sorted(sources)) hash.update(JSON.stringify([path, content.length])).update(content);
+  const manifest: Manifest = { file, packages: compilation.packages, findings: readings.findings };
+  const artifacts = { ...compilation.artifacts, [MANIFEST_FILE]: Buffer.from(JSON.stringify(manifest)) };
+  return { hash: hash.digest("hex"), sources, artifacts };
+}
+
+/** Where a cure for a failure may appear, outside the file's own sources. */
+function remedies(root: Root, file: string, { packages, searched }: Compilation): string[] {
+  const installs = Object.values(packages)
+    .filter(({ name }) => name !== "millrace")
+    .flatMap(({ name, importer }) => {
+      const found = findPackage(root, name, importer);
+      const folders = packageFolders(root, importer).filter((folder) => !found || found === join(folder, name));
+      return folders.flatMap((folder) =>
+        [`${name}/package.json`, ...INSTALL_RECORDS].map((path) => join(folder, path)),
+      );
+    });
+  const settings = ancestry(dirname(absoluteIn(root, file)))
+    .flatMap((folder) => [join(folder, "tsconfig.json"), join(folder, "package.json")])
+    .filter(existsSync);
+  return [...searched, ...installs, ...settings];
+}
+
+function describe({ name, message, cause }: Failure): string {
+  const text = name === "Error" ? message : `${name}: ${message}`;
+  return cause ? `${text}\nCaused by: ${describe(cause)}` : text;
+}
+
+function importErrorOf(failure: Failure, file: string): ImportError {
+  const frames = failure.frames?.filter((frame) => frame.own) ?? [];
+  // The place where the bundle was unpacked means nothing to the author, and differs each time.
+  const message = describe(failure).replace(/(?<=\s|^)\S+/g, (word) => (word.includes(CODE_FILE) ? file : word));
+  return frames[0] ? { file: frames[0].file, line: frames[0].line, message, frames } : { file, message };
+}
+
+/** The parsing half of the Node runtime. */
+export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions" | "claims" | "parse" | "close"> {
+  const { dagsFolder, cacheFolder } = options;
+  const pool = new ParserPool(options);
+  const compiling = pLimit(COMPILES_AT_ONCE);
+
+  async function parse(file: string, scratch: string): Promise<ParseResult> {
+    const root = rootOf(dagsFolder);
+    const compilation = await compiling(() => compile(root, file, realpathSync(join(dagsFolder, file))));
+    const own = [file, ...Object.keys(compilation.sources)].map((path) => absoluteIn(root, path));
+    const dependenciesOf = (paths: string[], environment: string[]): Dependencies => ({
+      paths: [...new Set([...own, ...paths])].sort(),
+      environment: environment.sort(),
+    });
+    if (compilation.error) {
+      return { error: compilation.error, dependencies: dependenciesOf(remedies(root, file, compilation), []) };
+    }
+
+    const { result, paths, environment } = await pool.load(() => {
+      const draft = bundleOf(file, compilation, { findings: {}, pinned: {}, digests: {} });
+      return { folder: unpackInto(scratch, draft, dagsFolder), file, root, cacheFolder: realpathSync(cacheFolder) };
+    });
+    if (result.failure) {
+      const cures = remedies(root, file, { ...compilation, searched: paths });
+      return { error: importErrorOf(result.failure, file), dependencies: dependenciesOf(cures, environment) };
+    }
+    const { dags, declaredIn, readings } = result;
+    const bundle = bundleOf(file, compilation, readings);
+    return { dags, declaredIn, bundle, dependencies: dependenciesOf(paths, environment) };
+  }
+
+  return {
+    extensions: Object.keys(CODE_LOADERS),
+    // Without its NULs a UTF-16 file is claimed too, and so gets an error that says how to save it.
+    claims: (source) => IMPORTS_MILLRACE.test(source.replaceAll("\0", "")),
+    async parse(file) {
+      const scratch = join(cacheFolder, "parsing", randomUUID());
+      try {
+        return await parse(file, scratch);
+      } catch (error) {
+        const dependencies = { paths: [join(dagsFolder, file)], environment: [] };
+        return { error: { file, message: (error as Error).message }, dependencies };
+      } finally {
+        await rm(scratch, { recursive: true, force: true });
+      }
+    },
+    close: () => pool.close(),
+  };
+}

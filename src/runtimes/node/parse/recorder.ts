@@ -1,0 +1,153 @@
+// Notes what a DAG file takes from files and from the environment while it loads.
+import { createHash } from "node:crypto";
+import { constants, existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { dirname, join, sep } from "node:path";
+import { installed } from "../../../installation.js";
+import type { Access } from "../file-access.js";
+import {
+  absoluteIn,
+  CODE_FILE,
+  type Finding,
+  type FolderEntry,
+  leavesFolder,
+  portable,
+  relativeTo,
+} from "../layout.js";
+import { ancestry } from "../packages.js";
+import { MAX_FILE_BYTES, tooLarge } from "./limits.js";
+import type { LoadRequest, Readings, Report } from "./messages.js";
+
+const MAX_PINNED_BYTES = 4 * MAX_FILE_BYTES;
+/** Hidden files and folders, keys, and what is named like a secret. A version's files are shown to its readers. */
+const SECRET =
+  /(^|\/)\.[^./]|\.(env|pem|key|p8|p12|pfx|jks)$|(secret|credential|password|service.?account)(?!.*\.sql$)/i;
+const NOT_FILES = /^\/(proc|sys|dev)(\/|$)/;
+const { UV_DIRENT_FILE, UV_DIRENT_DIR, UV_DIRENT_LINK } = constants as unknown as Record<string, number>;
+
+const digest = (content: string | Uint8Array): string => createHash("sha256").update(content).digest("hex");
+const isWithin = (folder: string, path: string): boolean => !leavesFolder(portable(folder, path));
+
+/** The frames of whoever called into the recorder. */
+function callers(): string[] {
+  const frames = (new Error().stack ?? "").split("\n").slice(1);
+  return frames.filter((frame) => !/[/\\](recorder|file-access)\.js:/.test(frame));
+}
+
+/** The DAG's code asked, itself or through a package. What Node and loading packages look up is their own affair. */
+function askedByUser(): boolean {
+  return (
+    callers()
+      .find((frame) => frame.includes(CODE_FILE) || frame.includes("node:"))
+      ?.includes(CODE_FILE) ?? false
+  );
+}
+
+function projectOf(dagsFolder: string): string {
+  const project =
+    ancestry(dagsFolder).find((folder) => existsSync(join(folder, "package.json"))) ?? dirname(dagsFolder);
+  return [homedir(), tmpdir(), dirname(project)].includes(project) ? dagsFolder : project;
+}
+
+function statsOf(path: string): Stats | undefined {
+  try {
+    return statSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+function entriesOf(path: string): FolderEntry[] {
+  return readdirSync(path, { withFileTypes: true }).map((entry) => [
+    entry.name,
+    (entry.isDirectory() ? UV_DIRENT_DIR : entry.isSymbolicLink() ? UV_DIRENT_LINK : UV_DIRENT_FILE) as number,
+  ]);
+}
+
+export class Recorder {
+  readonly readings: Readings = { findings: {}, pinned: {}, digests: {} };
+  /** A package read a project's file, and may not read it again for the next DAG file. */
+  tainted = false;
+  /** Kept, since the DAG's code may catch what is thrown. */
+  refusal: Error | undefined;
+  private readonly projects: string[];
+  private readonly seen = new Set<string>();
+  private readonly written = new Set<string>();
+  private pinnedBytes = 0;
+
+  constructor(
+    private readonly request: LoadRequest,
+    private readonly report: (report: Report) => void,
+  ) {
+    this.projects = [projectOf(request.root.given), projectOf(request.root.real)];
+  }
+
+  variable(name: string, value: string | undefined): void {
+    if (Object.hasOwn(this.readings.digests, `$${name}`) || !askedByUser()) return;
+    this.readings.digests[`$${name}`] = value === undefined ? "unset" : digest(value);
+    this.report({ kind: "variable", name });
+  }
+
+  file(access: Access, given: string, recursive: boolean): undefined {
+    const { root, cacheFolder } = this.request;
+    const foreign = given.split(sep).includes("node_modules") || NOT_FILES.test(given);
+    if (foreign || isWithin(cacheFolder, given) || isWithin(installed("dist"), given)) return;
+    const inProject = this.projects.some((project) => isWithin(project, given));
+    const key = inProject ? relativeTo(root, given) : given;
+    const path = absoluteIn(root, key);
+    if (access === "write") return this.forget(key, path);
+    if (this.written.has(key) || this.seen.has(`${access} ${recursive} ${key}`)) return;
+    if (!askedByUser()) {
+      const stack = callers();
+      const required = stack[0]?.includes("node:internal/modules");
+      if (!inProject || (required && !stack.some((frame) => frame.includes(CODE_FILE)))) return;
+      this.tainted ||= !required && !stack[0]?.includes("node:");
+    }
+    this.seen.add(`${access} ${recursive} ${key}`);
+    this.observe(access, key, given, inProject && !SECRET.test(key), recursive);
+  }
+
+  /** A file that loading writes cannot also be its input: each load would call for another. */
+  private forget(key: string, path: string): undefined {
+    this.written.add(key);
+    for (const table of Object.values(this.readings)) delete table[key];
+    this.report({ kind: "path", path, written: true });
+  }
+
+  private observe(access: Access, key: string, path: string, pinnable: boolean, recursive: boolean): void {
+    const { findings, pinned, digests } = this.readings;
+    const stats = statsOf(path);
+    if (stats && !stats.isFile() && !stats.isDirectory()) return;
+    if (access === "list" || !stats?.isDirectory()) {
+      this.report({ kind: "path", path: absoluteIn(this.request.root, key), written: false });
+    }
+    let finding: Finding = { kind: stats ? (stats.isFile() ? "file" : "folder") : "missing" };
+    let content = "";
+    if (access === "list" && stats?.isDirectory()) {
+      const entries = entriesOf(path);
+      finding = { kind: "folder", entries };
+      const folders = recursive ? entries.filter(([, type]) => type === UV_DIRENT_DIR) : [];
+      for (const [name] of folders) this.file("list", join(path, name), true);
+    } else if (access === "read" && stats?.isFile()) {
+      if (pinnable) {
+        this.reserve(key, stats.size);
+        pinned[key] = readFileSync(path);
+        finding = { kind: "file", pinned: true };
+      } else {
+        content = stats.size > MAX_FILE_BYTES ? `${stats.size} ${stats.mtimeMs}` : digest(readFileSync(path));
+      }
+    }
+    // A probe must not replace what a read or a listing found.
+    if (pinnable) findings[key] = { ...findings[key], ...finding };
+    else if (access !== "probe" || !digests[key]) digests[key] = digest(JSON.stringify(finding) + content);
+  }
+
+  private reserve(key: string, bytes: number): void {
+    this.pinnedBytes += bytes;
+    if (bytes > MAX_FILE_BYTES) this.refusal ??= new Error(tooLarge(key, MAX_FILE_BYTES));
+    if (this.pinnedBytes > MAX_PINNED_BYTES) {
+      this.refusal ??= new Error(tooLarge("What this file reads while loading", MAX_PINNED_BYTES));
+    }
+    if (this.refusal) throw this.refusal;
+  }
+}
