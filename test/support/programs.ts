@@ -1,18 +1,7 @@
-import { existsSync, readdirSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { describe, test } from "vitest";
+import { findProgram } from "./find-program.js";
 
-const POSTGRES = "/usr/lib/postgresql";
-const folders = [
-  join(import.meta.dirname, "../../.venv/bin"),
-  ...(existsSync(POSTGRES) ? readdirSync(POSTGRES).map((version) => join(POSTGRES, version, "bin")) : []).reverse(),
-  ...(process.env.PATH ?? "").split(delimiter),
-  "/usr/sbin",
-];
-
-export function findProgram(name: string): string | undefined {
-  return folders.map((folder) => join(folder, name)).find(existsSync);
-}
+export { findProgram };
 
 /** A suite that needs outside programs, whose paths it gets. Without one it is skipped by name; in CI it fails. */
 export function describeWith(programs: string[], title: string, suite: (...paths: string[]) => void): void {

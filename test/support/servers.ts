@@ -1,0 +1,56 @@
+// What throwaway database servers share. No vitest here, so that benchmarks can start them too.
+import { execFileSync, type SpawnOptions, spawn } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, mkdtempSync, rmSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+export interface DatabaseServer {
+  port: number;
+  /** Of an empty database, with a login that may do anything. */
+  uri: string;
+  stop(): Promise<void>;
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** A folder to run in, and who runs there: database servers refuse to run as root. */
+export function serverHome(): { cwd: string; uid?: number; gid?: number } {
+  const cwd = mkdtempSync(join(tmpdir(), "millrace-server-"));
+  if (process.getuid?.() !== 0) return { cwd };
+  const [uid, gid] = ["-u", "-g"].map((flag) => Number(execFileSync("id", [flag, "nobody"]))) as [number, number];
+  chownSync(cwd, uid, gid);
+  return { cwd, uid, gid };
+}
+
+/** Resolves once the server has logged `ready`, with the function that stops it and removes its folder. */
+export async function runServer(
+  [program, ...parameters]: [string, ...string[]],
+  { ready, stopWith, ...home }: SpawnOptions & { cwd: string; ready: RegExp; stopWith: NodeJS.Signals },
+): Promise<() => Promise<void>> {
+  const server = spawn(program, parameters, { ...home, env: { LC_ALL: "C" }, stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(server, "exit");
+  const kill = (): boolean => server.kill(stopWith);
+  process.once("exit", kill);
+  await new Promise<void>((resolve, reject) => {
+    let log = "";
+    server.stderr.on("data", (text) => {
+      log = (log + text).slice(-4000);
+      if (ready.test(log)) resolve();
+    });
+    exited.then(() => reject(new Error(`${program} did not start:\n${log}`)), reject);
+  });
+  return async () => {
+    process.off("exit", kill);
+    kill();
+    await exited;
+    rmSync(home.cwd, { recursive: true, force: true, maxRetries: 5 });
+  };
+}
