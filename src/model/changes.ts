@@ -19,7 +19,7 @@ export type Counters = Record<"run" | "version" | "backfill" | "assetEvent" | "c
 /** With a key, sets or removes that XCom. Without, removes all of the instance's. */
 export type ValueChange = { instance: InstanceKey; key?: string; value: StoredValue | null; at: number };
 
-/** What one transaction of the scheduler writes. Removals are applied first. */
+/** What one transaction of the scheduler writes. A record that is both removed and written is there afterwards. */
 export class Changes {
   counters: Counters | undefined;
   readonly versions: VersionRecord[] = [];
@@ -38,13 +38,21 @@ export class Changes {
   readonly removedRuns: number[] = [];
   readonly removedDags: string[] = [];
   readonly removedPools: string[] = [];
+  /** Drop what is older than this and no remaining run needs. */
+  prunedBefore: number | undefined;
+  /** For commands that came as stored rows. */
+  readonly replies: { id: number; reply: string }[] = [];
+
+  get isEmpty(): boolean {
+    return Object.values(this).every((part) => part === undefined || (part.size ?? part.length) === 0);
+  }
 }
 
 /** All that the scheduler holds in memory, as the store gives it back. */
 export interface Snapshot {
   counters: Counters;
   dags: DagRecord[];
-  /** The latest of each DAG, and those that live runs and owed callbacks use. */
+  /** The latest of each DAG, and those that live runs use. */
   versions: VersionRecord[];
   runs: StoredRun[];
   pools: PoolRecord[];

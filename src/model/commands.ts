@@ -3,7 +3,6 @@ import type { DagSpec } from "./dag.js";
 import type {
   AssetEventRecord,
   BackfillRecord,
-  InstanceKey,
   InstanceRecord,
   PoolRecord,
   Reprocess,
@@ -91,7 +90,10 @@ interface Signatures {
   /** Refused while the run is live. */
   deleteRun: [RunRef, null];
   noteRun: [RunRef & { note: string | null }, RunRecord];
-  /** Deletes runs that ended before this, with their logs and files, and what only they kept. Answers how many runs. */
+  /**
+   * Deletes a batch of the runs that ended before this, with their logs and files, and answers how many: ask until
+   * it is 0. With `dryRun`, answers how many there are in all.
+   */
   prune: [{ before: number; dryRun?: boolean }, number];
 
   /** Answers the instances that are, or with `dryRun` would be, cleared. */
@@ -117,7 +119,7 @@ interface Signatures {
   /** Why a run, or one of its tasks, waits: a sentence per reason, and none if it does not. Changes nothing. */
   explain: [RunRef & Partial<TaskRef>, string[]];
   /** An XCom from a running attempt, or with a null value its removal. Refused if the token is stale. */
-  pushValue: [{ token: string; instance: InstanceKey; key: string; value: StoredValue | null }, null];
+  pushValue: [{ token: string; key: string; value: StoredValue | null }, null];
 
   previewBackfill: [BackfillRequest, BackfillPreview];
   createBackfill: [BackfillRequest, BackfillRecord];

@@ -60,6 +60,8 @@ export interface RunRecord {
   verdict: "success" | "failed" | null;
   /** Why it failed, when no task is the cause. */
   error: Failure | null;
+  /** When it becomes late, until it does or ends. */
+  deadlineAt: number | null;
   /** It has passed its deadline. */
   late: boolean;
   note: string | null;
@@ -199,7 +201,7 @@ export interface CallbackRecord {
   id: number;
   kind: CallbackKind | "import_error";
   /** The nth callback of this kind in a version's code, or an address from the `alerts` setting. */
-  target: { versionId: number; index: number; taskId?: string } | { alert: string };
+  target: { runtime: string; bundle: string; file: string; index: number; taskId?: string } | { alert: string };
   /** For an import error, the file. */
   dagId: string;
   run: RunFacts | null;

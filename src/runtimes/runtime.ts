@@ -1,6 +1,6 @@
 import type { DagSpec } from "../model/dag.js";
 import type { ImportError } from "../model/errors.js";
-import type { Job, LogRef, Outcome } from "../model/jobs.js";
+import type { Job, Outcome } from "../model/jobs.js";
 import type { Details, InstanceState, RunState } from "../model/records.js";
 import type { Connection, StoredFile, StoredValue } from "../model/values.js";
 
@@ -111,5 +111,3 @@ export interface RuntimeOptions {
   parseTimeoutMs: number;
   loadBundle(hash: string): Promise<Bundle>;
 }
-
-export type OpenLog = (log: LogRef) => LogWriter;

@@ -10,9 +10,12 @@ export type Callbacks = Partial<Record<CallbackKind, Callback[]>>;
 /** What a task's code comes to, whatever kind of task it is. */
 export type Conclusion = { value: unknown; skips?: string[] } | "not_yet";
 
+/** A task's function. A unit test may give another in its place. */
+export type Body = (inputs: Record<string, unknown>, context: Context) => unknown;
+
 export interface TaskDefinition {
   /** Absent for tasks that need no runner. Branches, short circuits and sensors are wrapped to fit. */
-  run?: (inputs: Record<string, unknown>, context: Context) => Promise<Conclusion>;
+  run?: (inputs: Record<string, unknown>, context: Context, instead?: Body) => Promise<Conclusion>;
   /** By axis: the items of each literal that the task is mapped over, a record's as entries. */
   literals: (readonly unknown[] | undefined)[];
   callbacks: Callbacks;

@@ -2,11 +2,11 @@
 import type { Axis, InputSpec, TaskSpec, TriggerRule } from "../model/dag.js";
 import { MAX_MAPPED_ITEMS } from "../model/values.js";
 import type { Asset } from "./assets.js";
-import { stepsOf } from "./chain.js";
+import { sourcesAfter } from "./chain.js";
 import { checkId, show } from "./checks.js";
 import type { Conclude } from "./conclusions.js";
 import type { Context } from "./context.js";
-import { checkOpen, connect, type Graph, type GroupNode, type Source, sourcesOf, type TaskNode } from "./graph.js";
+import { checkOpen, connect, type Graph, type GroupNode, type Source, type TaskNode } from "./graph.js";
 import { callbacksOf, countsOf, inherit, type Policy, settingsOf } from "./policy.js";
 import { type List, targetOf } from "./references.js";
 
@@ -108,7 +108,7 @@ export function addTask(place: Place, id: string, { options, traits, code }: Dec
   const where = `Task "${id}"`;
   const mapped = mappedGroupAt(place);
   const { inputs, lists, sources } = readInputs(options.inputs ?? {}, mapped, where);
-  const after = stepsOf(options.after === undefined ? [] : options.after, `${where}: after`).flatMap(sourcesOf);
+  const after = sourcesAfter(options, where);
   const policy = inherit(place.defaults, options);
   const callbacks = callbacksOf({ success: policy.onSuccess, failure: policy.onFailure, retry: policy.onRetry });
   const produces = options.produces ?? [];
@@ -136,7 +136,7 @@ export function addTask(place: Place, id: string, { options, traits, code }: Dec
   };
   if (code) {
     const { body, conclude } = code;
-    task.definition.run = async (values, context) => conclude(await body(values, context), task);
+    task.definition.run = async (values, context, instead = body) => conclude(await instead(values, context), task);
   }
   for (const source of [...sources, ...after]) connect(source, task);
   graph.tasks.set(id, task);

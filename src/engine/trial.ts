@@ -1,0 +1,200 @@
+// A run apart from the live system: the real scheduler, on a database in memory. `dags test` and unit tests share it.
+import { once } from "node:events";
+import type { Executor } from "../executors/executor.js";
+import { createLocalExecutor, type LocalExecutorOptions, logRefOf, NO_LOG } from "../executors/local.js";
+import type { Changes } from "../model/changes.js";
+import type { CommandInput, Submit } from "../model/commands.js";
+import type { DagSpec } from "../model/dag.js";
+import { Refusal } from "../model/errors.js";
+import type { Job, Outcome, TaskJob } from "../model/jobs.js";
+import type { AssetEventRecord, CallbackRecord, InstanceRecord, RunRecord } from "../model/records.js";
+import { didYouMean } from "../model/suggest.js";
+import type { StoredValue } from "../model/values.js";
+import type { LogWriter } from "../runtimes/runtime.js";
+import { leaseBidder } from "../scheduler/lease.js";
+import { Scheduler } from "../scheduler/scheduler.js";
+import { type TaskBackend, taskServiceFor } from "../services/task-service.js";
+import type { Cipher } from "../store/cipher.js";
+import { openDatabase } from "../store/open.js";
+
+export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note">;
+
+export interface TrialOptions extends Pick<TaskBackend, "files" | "secrets"> {
+  runtimes: LocalExecutorOptions["runtimes"];
+  /** The DAG to run and any that it may trigger, each with the hash of its bundle. */
+  dags: { spec: DagSpec; bundle: string }[];
+  run: Pick<CommandInput<"trigger">, "dagId" | "logicalDate" | "conf">;
+  parallelism: number;
+  /** Passes over retry delays and the time between a sensor's checks. */
+  skipWaits: boolean;
+  /** What a task's triggering of a DAG that is not among `dags` does. */
+  otherDags: "refuse" | "record";
+  /** Replaces parts of each of the DAG's task jobs, such as the asset events that it sees. */
+  given?: Partial<Pick<TaskJob, "events" | "inputs" | "mapIndex" | "params" | "run">>;
+  /** An outcome that takes the place of running the task. */
+  fake?(job: TaskJob): Outcome | undefined;
+  answer(instance: InstanceRecord): Promise<TrialAnswer>;
+  output: (job: Job, ...text: Parameters<LogWriter["write"]>) => void;
+  onChange?(changes: Changes): void;
+  /** Cancels the run. */
+  signal?: AbortSignal;
+}
+
+export interface TrialResult {
+  run: RunRecord;
+  /** In the graph's order, then by index. */
+  instances: (InstanceRecord & { values: Map<string, StoredValue> })[];
+  assetEvents: AssetEventRecord[];
+  callbacks: CallbackRecord[];
+  triggered: CommandInput<"trigger">[];
+}
+
+/** Nothing leaves memory, so there is nothing to encrypt. */
+const NO_CIPHER: Cipher = { seal: (text) => text, open: (sealed) => sealed };
+const TAIL_LENGTH = 4000;
+
+const nameOf = ({ runKey, taskId, mapIndex }: Pick<InstanceRecord, "runKey" | "taskId" | "mapIndex">): string =>
+  `${runKey} ${taskId} ${mapIndex}`;
+
+/** Follows the commits, so that the result needs no query. */
+class Journal {
+  readonly runs = new Map<number, RunRecord>();
+  readonly instances = new Map<string, InstanceRecord>();
+  readonly values = new Map<string, Map<string, StoredValue>>();
+  readonly assetEvents: AssetEventRecord[] = [];
+  readonly callbacks = new Map<number, CallbackRecord>();
+
+  note(changes: Changes): void {
+    for (const { instance, key, value } of changes.values) {
+      const values = (key === undefined ? undefined : this.values.get(nameOf(instance))) ?? new Map();
+      if (value) values.set(key, value);
+      else values.delete(key);
+      this.values.set(nameOf(instance), values);
+    }
+    for (const key of changes.removedInstances) this.instances.delete(nameOf(key));
+    for (const instance of changes.instances) this.instances.set(nameOf(instance), instance);
+    for (const run of changes.runs) this.runs.set(run.key, run);
+    for (const callback of changes.callbacks) this.callbacks.set(callback.id, callback);
+    for (const event of changes.assetEvents) this.assetEvents.push(event);
+  }
+
+  get settled(): boolean {
+    const runsEnded = [...this.runs.values()].every(({ endedAt }) => endedAt !== null);
+    return runsEnded && [...this.callbacks.values()].every(({ state }) => state !== "owed");
+  }
+
+  instancesOf(runKey: number, spec: DagSpec): TrialResult["instances"] {
+    const order = new Map(spec.tasks.map(({ id }, index) => [id, index]));
+    return [...this.instances.values()]
+      .filter((instance) => instance.runKey === runKey)
+      .sort((a, b) => (order.get(a.taskId) ?? 0) - (order.get(b.taskId) ?? 0) || a.mapIndex - b.mapIndex)
+      .map((instance) => ({ ...instance, values: this.values.get(nameOf(instance)) ?? new Map() }));
+  }
+}
+
+function withFakes(executor: Executor, { fake, given, run }: TrialOptions): Executor {
+  return {
+    ...executor,
+    start(job, reports) {
+      const own = job.kind === "task" && job.code.dagId === run.dagId;
+      const outcome = own ? fake?.(job) : undefined;
+      if (!outcome) return executor.start(own ? { ...job, ...given } : job, reports);
+      reports.settled(job.token, outcome);
+      reports.exited(job.token);
+    },
+  };
+}
+
+/** The DAG with just one of its tasks, unmapped, for one try and with no callbacks. Its inputs have to be `given`. */
+export function withOnly(spec: DagSpec, taskId: string): DagSpec {
+  const task = spec.tasks.find(({ id }) => id === taskId);
+  if (!task) {
+    const hint = didYouMean(
+      taskId,
+      spec.tasks.map(({ id }) => id),
+    );
+    throw new Refusal("not_found", `"${spec.id}" has no task "${taskId}".${hint}`);
+  }
+  const detached = { upstream: [], inputs: {}, axes: undefined, mappedGroup: undefined, dependsOnPast: false };
+  const alone = { ...task, ...detached, retry: { ...task.retry, retries: 0 }, decidesRun: true, callbacks: {} };
+  return { ...spec, tasks: [alone], callbacks: {} };
+}
+
+/** Runs one DAG to its end, with the runs that it triggers and the callbacks that they owe. */
+export async function runTrial(options: TrialOptions): Promise<TrialResult> {
+  const database = await openDatabase(":memory:");
+  const { epoch } = (await leaseBidder(database)()) as { epoch: number };
+  const journal = new Journal();
+  const triggered: TrialResult["triggered"] = [];
+  const tails = new Map<string, string>();
+  const known = (dagId: string): DagSpec | undefined => options.dags.find(({ spec }) => spec.id === dagId)?.spec;
+
+  const submit: Submit = async (name, input) => {
+    const trigger = name === "trigger" ? (input as CommandInput<"trigger">) : undefined;
+    if (trigger && !triggered.some(({ runId }) => runId === trigger.runId)) triggered.push(trigger);
+    if (trigger && !known(trigger.dagId) && options.otherDags === "record") return null as never;
+    return scheduler.submit(name, input);
+  };
+  const describe: TaskBackend["describe"] = (token, details) => scheduler.describe(token, details);
+  const backend: TaskBackend = { ...options, database, cipher: NO_CIPHER, submit, describe };
+  const executor = createLocalExecutor({
+    runtimes: options.runtimes,
+    serviceFor: (job) => taskServiceFor(backend, job),
+    logFor(job) {
+      const name = JSON.stringify(logRefOf(job));
+      const write: LogWriter["write"] = (stream, text) => {
+        tails.set(name, ((tails.get(name) ?? "") + text).slice(-TAIL_LENGTH));
+        options.output(job, stream, text);
+      };
+      return { ...NO_LOG, write };
+    },
+  });
+  const scheduler: Scheduler = new Scheduler({
+    ...{ epoch, database, cipher: NO_CIPHER, executor: withFakes(executor, options), skipWaits: options.skipWaits },
+    ...{ parallelism: options.parallelism, queues: {}, alerts: [], trial: true, baseUrl: () => "" },
+    logs: { tail: async (ref) => tails.get(JSON.stringify(ref)) ?? "" },
+  });
+
+  const trouble = new AbortController();
+  const fail = (error: unknown): void => trouble.abort(error);
+  const answer = async (instance: InstanceRecord): Promise<void> => {
+    const { dagId, runId } = journal.runs.get(instance.runKey) as RunRecord;
+    const { taskId, mapIndex } = instance;
+    await scheduler.submit("respond", { dagId, runId, taskId, mapIndex, ...(await options.answer(instance)) });
+  };
+  const cancel = (): void => {
+    for (const { dagId, runId, endedAt } of journal.runs.values()) {
+      if (endedAt === null) scheduler.submit("markRun", { dagId, runId, state: "failed" }).catch(fail);
+    }
+  };
+  scheduler.on("trouble", fail).on("commit", (changes) => {
+    journal.note(changes);
+    options.onChange?.(changes);
+    for (const instance of changes.instances) if (instance.state === "awaiting_input") answer(instance).catch(fail);
+  });
+  options.signal?.addEventListener("abort", cancel);
+
+  try {
+    for (const file of new Set(options.dags.map(({ spec }) => spec.file))) {
+      const ofFile = options.dags.filter(({ spec }) => spec.file === file);
+      await scheduler.submit("registerDags", {
+        file,
+        bundle: ofFile[0]?.bundle ?? "",
+        dags: ofFile.map(({ spec }) => spec),
+      });
+    }
+    const { key } = await scheduler.submit("trigger", { ...options.run, triggeredBy: "test" });
+    while (!journal.runs.has(key) || scheduler.running > 0 || !journal.settled) {
+      await once(scheduler, "rest", trouble).catch(() => trouble.signal.throwIfAborted());
+    }
+    const instances = journal.instancesOf(key, known(options.run.dagId) as DagSpec);
+    const { runs, assetEvents, callbacks } = journal;
+    return { run: runs.get(key) as RunRecord, instances, assetEvents, callbacks: [...callbacks.values()], triggered };
+  } finally {
+    options.signal?.removeEventListener("abort", cancel);
+    scheduler.drain();
+    await executor.close();
+    await scheduler.stop();
+    await database.close();
+  }
+}

@@ -1,0 +1,88 @@
+// Which runs a DAG makes and starts, within `maxActiveRuns`.
+import { dueTick } from "../schedule/due.js";
+import { intervalOf } from "../schedule/timetable.js";
+import { conditionMet, deliver } from "./assets.js";
+import { reviewBackfill } from "./backfills.js";
+import type { Dag } from "./entities.js";
+import { runIdFor } from "./run-ids.js";
+import { createRun, type RunRequest, requeue, startRun } from "./runs.js";
+import type { State } from "./state.js";
+
+/** The dates of a run that no tick stands behind. */
+export function datesFor(
+  dag: Dag,
+  given: number | undefined,
+  now: number,
+): Pick<RunRequest, "logicalDate" | "interval"> {
+  const logicalDate = given ?? (dag.spec.undatedRuns === "trigger_time" ? now : null);
+  return { logicalDate, interval: logicalDate === null ? null : intervalOf(dag.spec.schedule, logicalDate) };
+}
+
+export function refreshNextTick(state: State, dag: Dag): void {
+  const { record } = dag;
+  const history = { previous: record.lastInterval, since: record.scheduledSince };
+  const tick = record.stale || record.paused ? null : dueTick(dag.spec.schedule, history, state.now);
+  if (tick?.runAfter !== record.nextTick?.runAfter || tick?.logicalDate !== record.nextTick?.logicalDate) {
+    state.changes.dags.add(record);
+  }
+  record.nextTick = tick;
+}
+
+/** Only runs of the same type hold a tick back, so a pile of manual runs delays it but never makes it be missed. */
+function createScheduledRuns(state: State, dag: Dag): void {
+  const { record } = dag;
+  const isDue = (): boolean => record.nextTick !== null && record.nextTick.runAfter <= state.now;
+  if (isDue() && dag.live.scheduled < dag.spec.maxActiveRuns) refreshNextTick(state, dag);
+  while (record.nextTick && isDue() && dag.live.scheduled < dag.spec.maxActiveRuns) {
+    const tick = record.nextTick;
+    createRun(state, dag, {
+      ...tick,
+      runId: runIdFor("scheduled", tick.runAfter),
+      type: "scheduled",
+      triggeredBy: "timetable",
+    });
+    record.lastInterval = tick.interval;
+    state.changes.dags.add(record);
+    refreshNextTick(state, dag);
+  }
+  // A tick that is due and held back needs no timer: the end of a run stirs the DAG.
+  state.timers.set(dag, isDue() ? null : (record.nextTick?.runAfter ?? null));
+}
+
+function createAssetRun(state: State, dag: Dag): void {
+  const { paused, stale } = dag.record;
+  if (paused || stale || dag.live.asset_triggered >= dag.spec.maxActiveRuns || !conditionMet(dag)) return;
+  // No two runs take the same event, so one of theirs makes the id unique.
+  const [firstEvent] = [...dag.undelivered.values()].map(([delivery]) => delivery?.eventId ?? 0);
+  const runId = `${runIdFor("asset_triggered", state.now)}_${String(firstEvent).padStart(8, "0")}`;
+  const dates = datesFor(dag, undefined, state.now);
+  deliver(
+    state,
+    createRun(state, dag, { ...dates, runId, type: "asset_triggered", runAfter: state.now, triggeredBy: "asset" }),
+  );
+}
+
+/** A run that can only wait for its queued predecessor gives up its place to it; otherwise neither would ever end. */
+function yieldToThePast(state: State, dag: Dag): void {
+  for (const run of dag.active) {
+    const { previous } = run;
+    if (previous?.record.state !== "queued" || previous.record.runAfter > state.now) continue;
+    if (run.busy > 0 || run.attempts > 0 || run.record.verdict) continue;
+    requeue(state, run);
+    startRun(state, previous);
+    return;
+  }
+}
+
+export function admit(state: State, dag: Dag): void {
+  if (!state.options.trial) {
+    createScheduledRuns(state, dag);
+    createAssetRun(state, dag);
+  }
+  while (dag.active.size < dag.spec.maxActiveRuns && dag.queue.length > 0) {
+    const run = dag.queue.pop();
+    if (run?.record.state === "queued") startRun(state, run);
+  }
+  if (dag.queue.length > 0 && dag.active.size <= dag.spec.maxActiveRuns) yieldToThePast(state, dag);
+  reviewBackfill(state, dag);
+}

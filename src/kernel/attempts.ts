@@ -1,0 +1,180 @@
+// Hands jobs out, and takes their reports. Every attempt has its own token, so a late or repeated report is harmless.
+import { DEFAULT_QUEUE } from "../model/dag.js";
+import { Refusal } from "../model/errors.js";
+import type { CodeRef, Outcome } from "../model/jobs.js";
+import type { CallbackRecord, Details } from "../model/records.js";
+import type { StoredValue } from "../model/values.js";
+import { settleCallback } from "./callbacks.js";
+import type { Attempt, Instance, Purpose, Run } from "./entities.js";
+import { missingInput, sourcesOf } from "./inputs.js";
+import { park, setState } from "./instances.js";
+import { activate, stopRun } from "./runs.js";
+import type { State } from "./state.js";
+import { beginTry, failForGood, hasRetriesLeft, resume, settleTry } from "./tries.js";
+
+const SIDE_JOBS_AT_ONCE = 8;
+const SIDE_JOB_TIMEOUT_MS = 120_000;
+
+export function track(
+  state: State,
+  purpose: Purpose,
+  claims: Attempt["claims"],
+  token = state.options.newToken(),
+): Attempt {
+  const attempt = { token, purpose, claims, settled: false };
+  state.attempts.set(token, attempt);
+  for (const { meter, amount } of claims) meter.used += amount;
+  if (purpose.run) purpose.run.attempts++;
+  if (purpose.kind === "params") purpose.run.parsingParams = attempt;
+  else if (purpose.kind !== "callback") purpose.instance.attempt = attempt;
+  return attempt;
+}
+
+function codeOf({ version }: Run): { runtime: string; code: CodeRef } {
+  const { runtime, file, id } = version.spec;
+  return { runtime, code: { bundle: version.bundle, file, dagId: id } };
+}
+
+function launchTask(state: State, instance: Instance): void {
+  const { record, task } = instance;
+  const { run, spec } = task;
+  beginTry(state, instance);
+  const missing = missingInput(instance);
+  if (missing) {
+    failForGood(state, instance, { name: "MissingInput", message: missing });
+    return;
+  }
+  const { token } = track(state, { kind: "task", instance, run }, state.slots.claimsOf(task));
+  record.token = token;
+  setState(state, instance, "running");
+  const { runtime, code } = codeOf(run);
+  state.effects.push({
+    kind: "task",
+    token,
+    runtime,
+    code,
+    queue: spec.queue,
+    timeoutMs: spec.timeoutMs,
+    run: run.facts,
+    taskId: record.taskId,
+    mapIndex: record.mapIndex,
+    tryNumber: record.tryNumber,
+    willRetry: hasRetriesLeft(instance),
+    isolation: spec.isolation,
+    params: run.record.params ?? { encoding: "json", text: run.record.conf },
+    sources: sourcesOf(instance),
+    resume: record.payload ?? undefined,
+  });
+}
+
+function launchTrigger(state: State, instance: Instance): void {
+  const { runKey, taskId, mapIndex, tryNumber, payload } = instance.record;
+  const { run, spec } = instance.task;
+  const claims = state.pools.get(spec.pool)?.includeDeferred ? [state.slots.poolClaim(spec)] : [];
+  const { token } = track(state, { kind: "trigger", instance, run }, claims);
+  const waitingFor = { instance: { runKey, taskId, mapIndex }, tryNumber, payload: payload ?? "" };
+  state.effects.push({ kind: "trigger", token, queue: spec.queue, ...codeOf(run), ...waitingFor });
+}
+
+function sideJob(state: State, purpose: Purpose & { kind: "params" | "callback" }) {
+  const { token } = track(state, purpose, [{ meter: state.sideJobs[purpose.kind], amount: 1 }]);
+  return { token, queue: DEFAULT_QUEUE, timeoutMs: SIDE_JOB_TIMEOUT_MS };
+}
+
+function launchCallback(state: State, callback: CallbackRecord): void {
+  const { target, dagId } = callback;
+  const code =
+    "alert" in target
+      ? { runtime: "node", code: null }
+      : { runtime: target.runtime, code: { bundle: target.bundle, file: target.file, dagId } };
+  state.effects.push({ kind: "callback", ...sideJob(state, { kind: "callback", callback }), ...code, callback });
+}
+
+function launchParams(state: State, run: Run): void {
+  if (run.record.state !== "running" || !run.needsParams || run.parsingParams || run.record.verdict) return;
+  const job = sideJob(state, { kind: "params", run });
+  state.effects.push({ kind: "params", ...job, ...codeOf(run), conf: run.record.conf });
+}
+
+/** Starts everything that there is room for. */
+export function launchReady(state: State): void {
+  for (const instance of state.dueTriggers) {
+    state.dueTriggers.delete(instance);
+    if (instance.record.state === "deferred" && !instance.attempt && !instance.dropped) launchTrigger(state, instance);
+  }
+  state.slots.fill((instance) => launchTask(state, instance));
+  for (const run of state.unparsedRuns) {
+    if (state.sideJobs.params.used >= SIDE_JOBS_AT_ONCE) break;
+    state.unparsedRuns.delete(run);
+    launchParams(state, run);
+  }
+  for (const callback of state.dueCallbacks) {
+    if (state.sideJobs.callback.used >= SIDE_JOBS_AT_ONCE) break;
+    state.dueCallbacks.delete(callback);
+    launchCallback(state, callback);
+  }
+}
+
+function settleParams(state: State, run: Run, outcome: Outcome): void {
+  if (outcome.kind === "success") {
+    run.record.params = outcome.value ?? { encoding: "json", text: "{}" };
+    state.changes.runs.add(run.record);
+    activate(state, run);
+  } else if (outcome.kind === "failure") {
+    stopRun(state, run, outcome.error);
+  }
+}
+
+export function settle(state: State, token: string, outcome: Outcome): void {
+  const attempt = state.attempts.get(token);
+  if (!attempt || attempt.settled) return;
+  attempt.settled = true;
+  const { purpose } = attempt;
+  if (purpose.kind === "callback") settleCallback(state, purpose.callback, outcome);
+  else if (purpose.kind === "params") settleParams(state, purpose.run, outcome);
+  else if (purpose.kind === "trigger" && outcome.kind === "success")
+    resume(state, purpose.instance, outcome.value?.text ?? null);
+  else settleTry(state, purpose.instance, outcome);
+}
+
+export function lost(message: string): Outcome {
+  return { kind: "failure", error: { name: "Interrupted", message }, retry: true };
+}
+
+/** Nothing of the attempt runs any more: its slots are free, and its instance may have another. */
+export function exit(state: State, token: string): void {
+  const attempt = state.attempts.get(token);
+  if (!attempt) return;
+  settle(state, token, lost("Its process ended without reporting an outcome."));
+  state.attempts.delete(token);
+  for (const { meter, amount } of attempt.claims) meter.used -= amount;
+  const { purpose } = attempt;
+  if (purpose.kind === "callback") return;
+  const { run } = purpose;
+  if (--run.attempts === 0) state.stirredRuns.add(run);
+  if (purpose.kind === "params") {
+    run.parsingParams = undefined;
+    if (run.needsParams) state.unparsedRuns.add(run);
+  } else {
+    purpose.instance.attempt = undefined;
+    if (!purpose.instance.dropped) park(state, purpose.instance);
+  }
+}
+
+function runningInstance(state: State, token: string): Instance | undefined {
+  const attempt = state.attempts.get(token);
+  return attempt && !attempt.settled && attempt.purpose.kind === "task" ? attempt.purpose.instance : undefined;
+}
+
+export function describe(state: State, token: string, details: Details): void {
+  const record = runningInstance(state, token)?.record;
+  if (!record) return;
+  record.details = { ...record.details, ...details };
+  state.changes.instances.add(record);
+}
+
+export function pushValue(state: State, token: string, key: string, value: StoredValue | null): void {
+  const instance = runningInstance(state, token);
+  if (!instance) throw new Refusal("conflict", "This attempt has ended, so it can store no more values.");
+  state.changes.values.push({ instance: instance.record, key, value, at: state.now });
+}

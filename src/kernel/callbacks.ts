@@ -1,0 +1,68 @@
+import type { CallbackKind } from "../model/dag.js";
+import type { Outcome } from "../model/jobs.js";
+import type { CallbackRecord } from "../model/records.js";
+import type { Instance, Run } from "./entities.js";
+import { retryDelay } from "./retry.js";
+import type { State } from "./state.js";
+
+/** With this backoff, the tries span about an hour. */
+const MAX_TRIES = 10;
+const BACKOFF = { delayMs: 5000, backoff: "exponential" } as const;
+
+type News = Pick<CallbackRecord, "kind" | "dagId" | "run" | "subject" | "message">;
+
+function owe(state: State, news: News, target: CallbackRecord["target"]): void {
+  const id = state.nextId("callback");
+  const callback: CallbackRecord = { ...news, id, target, state: "owed", tries: 0, dueAt: state.now, error: null };
+  state.changes.callbacks.add(callback);
+  state.dueCallbacks.add(callback);
+}
+
+function newsOf(kind: CallbackKind, run: Run, about: Instance | undefined): News {
+  const error = run.record.error ?? about?.record.error;
+  const subject = about?.record;
+  return {
+    kind,
+    dagId: run.record.dagId,
+    run: run.facts,
+    subject: subject ? { taskId: subject.taskId, mapIndex: subject.mapIndex, tryNumber: subject.tryNumber } : null,
+    message: error?.message ?? null,
+  };
+}
+
+function oweAuthor(state: State, kind: CallbackKind, run: Run, about?: Instance, taskId?: string): void {
+  const { spec, bundle } = run.version;
+  const count = (taskId === undefined ? spec : about?.task.spec)?.callbacks[kind] ?? 0;
+  for (let index = 0; index < count; index++) {
+    owe(state, newsOf(kind, run, about), { runtime: spec.runtime, bundle, file: spec.file, index, taskId });
+  }
+}
+
+export function oweTaskCallbacks(state: State, kind: CallbackKind, instance: Instance): void {
+  oweAuthor(state, kind, instance.task.run, instance, instance.record.taskId);
+}
+
+/** For a failed run, `culprit` is the task that failed first. */
+export function oweRunCallbacks(state: State, kind: CallbackKind, run: Run, culprit?: Instance): void {
+  oweAuthor(state, kind, run, culprit);
+  if (kind === "failure") for (const alert of state.options.alerts) owe(state, newsOf(kind, run, culprit), { alert });
+}
+
+export function oweImportAlerts(state: State, file: string, message: string): void {
+  const news: News = { kind: "import_error", dagId: file, run: null, subject: null, message };
+  for (const alert of state.options.alerts) owe(state, news, { alert });
+}
+
+export function settleCallback(state: State, callback: CallbackRecord, outcome: Outcome): void {
+  callback.tries++;
+  callback.error = outcome.kind === "failure" ? outcome.error : null;
+  state.changes.callbacks.add(callback);
+  if (outcome.kind !== "failure") {
+    callback.state = "done";
+  } else if (!outcome.retry || callback.tries >= MAX_TRIES || state.options.trial) {
+    callback.state = "failed";
+  } else {
+    callback.dueAt = state.now + retryDelay(BACKOFF, callback.tries, `callback ${callback.id}`);
+    state.timers.set(callback, callback.dueAt);
+  }
+}

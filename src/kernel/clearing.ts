@@ -1,0 +1,82 @@
+import type { CommandInput } from "../model/commands.js";
+import type { DagSpec } from "../model/dag.js";
+import type { VersionRecord } from "../model/records.js";
+import type { Instance, Run } from "./entities.js";
+import { graphOf } from "./graph.js";
+import { cancel, retireTry, setState } from "./instances.js";
+import { layOut } from "./layout.js";
+import { CUT_SHORT, reopen } from "./runs.js";
+import { across, instancesAt, select } from "./selection.js";
+import type { State } from "./state.js";
+
+type Request = CommandInput<"clear">;
+
+/** A task that runs again needs its setups again if they have been torn down, and each setup needs its teardowns. */
+function withSetups(run: Run, chosen: Instance[]): Set<Instance> {
+  const all = new Set(chosen);
+  for (const { task, record } of all) {
+    const { node } = task;
+    const teardownsOf = (setup: typeof node): Instance[] =>
+      setup.teardowns
+        .flatMap((teardown) => instancesAt(run, across(node, teardown, record.mapIndex)))
+        .filter((teardown) => teardown.record.state !== "none");
+    if (node.spec.role === "setup") for (const teardown of teardownsOf(node)) all.add(teardown);
+    for (const setup of node.setups) {
+      if (teardownsOf(setup).length === 0) continue;
+      for (const instance of instancesAt(run, across(node, setup, record.mapIndex))) all.add(instance);
+    }
+  }
+  return all;
+}
+
+/** All that is reset along with `chosen`, in the graph's order. A stopped run picks up where it was stopped. */
+export function resetWith(run: Run, chosen: Instance[]): Instance[] {
+  const cutShort = run.instances.filter(({ record }) => record.reason === CUT_SHORT);
+  const all = withSetups(run, [...chosen, ...cutShort]);
+  return run.instances.filter((instance) => all.has(instance));
+}
+
+function versionFor(run: Run, request: Request): VersionRecord {
+  return request.originalVersion ? run.version : run.dag.version;
+}
+
+export function planClear(run: Run, request: Request): Instance[] {
+  const chosen = select(run, graphOf(versionFor(run, request)), request).filter(({ record }) => {
+    if (request.onlyRunning) return record.state === "running";
+    if (!request.onlyFailed) return true;
+    return record.state === "failed" || record.state === "upstream_failed" || record.reason === CUT_SHORT;
+  });
+  return chosen.length > 0 ? resetWith(run, chosen) : [];
+}
+
+export function reset(state: State, instance: Instance): void {
+  const { record } = instance;
+  cancel(state, instance.attempt, "It was cleared.");
+  const { state: ended, skips } = record;
+  retireTry(state, instance);
+  // Leaving its state takes its skips back, so it must still know them.
+  record.skips = ended === "success" ? skips : null;
+  setState(state, instance, "none");
+  Object.assign(record, { skips: null, triesBefore: record.tryNumber, firstStartedAt: null });
+}
+
+/** Computed defaults differ from one version to the next, and are no reason to parse a run's params again. */
+const shapeOfParams = (spec: DagSpec): string | undefined =>
+  JSON.stringify(spec.params, (key, value) => (key === "default" ? undefined : value));
+
+function moveTo(state: State, run: Run, version: VersionRecord): void {
+  cancel(state, run.parsingParams, "The run moved to a newer version.");
+  if (shapeOfParams(version.spec) !== shapeOfParams(run.version.spec)) run.record.params = null;
+  run.record.versionId = version.id;
+  layOut(state, run, version, [...run.instances.map(({ record }) => record), ...run.leftovers]);
+  // A task may wait on what the new graph puts before it, or on the params.
+  for (const instance of run.instances) if (instance.record.state === "scheduled") setState(state, instance, "none");
+}
+
+export function clear(state: State, run: Run, request: Request, instances: Instance[]): void {
+  if (instances.length === 0) return;
+  for (const instance of instances) reset(state, instance);
+  const version = versionFor(run, request);
+  if (version.id !== run.version.id) moveTo(state, run, version);
+  reopen(state, run);
+}

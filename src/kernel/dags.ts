@@ -1,0 +1,83 @@
+import type { DagSpec } from "../model/dag.js";
+import { Refusal } from "../model/errors.js";
+import type { DagRecord, VersionRecord } from "../model/records.js";
+import { refreshNextTick } from "./admission.js";
+import { subscribe } from "./assets.js";
+import { Dag } from "./entities.js";
+import type { State } from "./state.js";
+
+export function adoptDag(state: State, record: DagRecord, version: VersionRecord): Dag {
+  const dag = new Dag(record, version);
+  state.dags.set(record.id, dag);
+  subscribe(state, dag, !record.stale);
+  state.stirredDags.add(dag);
+  return dag;
+}
+
+/** Changes a DAG, and brings all that follows from its record and version up to date. */
+function update(state: State, dag: Dag, change: Partial<DagRecord>, version = dag.version): void {
+  subscribe(state, dag, false);
+  Object.assign(dag.record, change, { versionId: version.id });
+  dag.version = version;
+  subscribe(state, dag, !dag.record.stale);
+  refreshNextTick(state, dag);
+  state.changes.dags.add(dag.record);
+  state.stirredDags.add(dag);
+}
+
+/** `start` is left out: one computed from the clock differs in every version, and must not drop a due tick. */
+const timing = ({ schedule }: DagSpec): string => JSON.stringify([schedule.timetable, schedule.timezone, schedule.end]);
+
+function register(state: State, spec: DagSpec, bundle: string): void {
+  const known = state.dags.get(spec.id);
+  const unchanged = known?.version.bundle === bundle && known.spec.file === spec.file;
+  if (unchanged && !known.record.stale) return;
+  const number = (known?.version.number ?? 0) + 1;
+  const version = unchanged
+    ? known.version
+    : { id: state.nextId("version"), dagId: spec.id, number, bundle, spec, createdAt: state.now };
+  if (!unchanged) state.changes.versions.push(version);
+
+  const fresh = { versionId: version.id, stale: false, scheduledSince: state.now, lastInterval: null, nextTick: null };
+  const dag = known ?? adoptDag(state, { ...fresh, id: spec.id, paused: spec.startsPaused }, version);
+  const rescheduled = dag.record.stale || timing(dag.spec) !== timing(spec);
+  update(state, dag, rescheduled ? { stale: false, scheduledSince: state.now } : {}, version);
+}
+
+export function registerDags(state: State, file: string, bundle: string, specs: DagSpec[]): void {
+  for (const { id } of specs) {
+    const holder = state.dags.get(id);
+    if (holder && !holder.record.stale && holder.spec.file !== file) {
+      throw new Refusal("conflict", `The DAG id "${id}" is already used in ${holder.spec.file}. Rename one of them.`);
+    }
+  }
+  const declared = new Set(specs.map((spec) => spec.id));
+  for (const dag of state.dags.values()) {
+    if (dag.spec.file === file && !dag.record.stale && !declared.has(dag.record.id))
+      update(state, dag, { stale: true });
+  }
+  for (const spec of specs) register(state, spec, bundle);
+}
+
+export function setPaused(state: State, dag: Dag, paused: boolean): void {
+  if (dag.record.paused !== paused) update(state, dag, paused ? { paused } : { paused, scheduledSince: state.now });
+}
+
+/** Deletes a DAG's history. If its file is still there it stays, as if it had just been added. */
+export function deleteDag(state: State, dag: Dag, runKeys: number[]): void {
+  const { id, stale } = dag.record;
+  if (dag.backfill || [...dag.runs.values()].some((run) => run.live || run.attempts > 0)) {
+    throw new Refusal("conflict", `"${id}" has live runs or a backfill. Cancel them, or wait for them, first.`);
+  }
+  state.changes.removedDags.push(id);
+  for (const key of runKeys) state.changes.removedRuns.push(key);
+  dag.undelivered.clear();
+  if (stale) {
+    state.dags.delete(id);
+    state.stirredDags.delete(dag);
+    state.timers.set(dag, null);
+  } else {
+    state.changes.versions.push(dag.version);
+    update(state, dag, { scheduledSince: state.now, lastInterval: null });
+  }
+}

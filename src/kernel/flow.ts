@@ -1,0 +1,62 @@
+// Moves stirred instances on: to the line for a slot, to a final state, or into one instance per item.
+import { byPast, byUpstream } from "./dependencies.js";
+import type { Instance } from "./entities.js";
+import { setState } from "./instances.js";
+import { type Decision, resize, widthOf } from "./mapping.js";
+import type { State } from "./state.js";
+import { beginTry, end, failForGood, settleTry } from "./tries.js";
+
+const EMPTY_LIST: Decision = { verdict: "skipped", reason: "Its list is empty." };
+
+function decideMapped(instance: Instance): Decision | { resize: number } | undefined {
+  const { task } = instance;
+  const width = widthOf(task);
+  if (typeof width !== "number") return byUpstream(instance) ?? width;
+  if (task.expanded) return width === task.instances.length ? byUpstream(instance) : { resize: width };
+  // Within a group each item advances on its own, so a member expands as soon as a member before it has.
+  if (width > 0 && task.node.pairedParents.some((parent) => task.run.taskAt(parent).expanded)) return { resize: width };
+  return byUpstream(instance) ?? (width > 0 ? { resize: width } : EMPTY_LIST);
+}
+
+/** What stands between an instance and a slot, if anything. */
+export function decide(instance: Instance): Decision | { resize: number } | undefined {
+  return (instance.task.spec.axes ? decideMapped(instance) : byUpstream(instance)) ?? byPast(instance);
+}
+
+function release(state: State, instance: Instance): void {
+  const { kind, prompt } = instance.task.spec;
+  if (kind === "code") {
+    if (instance.record.state === "none") setState(state, instance, "scheduled");
+    return;
+  }
+  beginTry(state, instance);
+  settleTry(state, instance, kind === "empty" ? { kind: "success" } : { kind: "await_input", payload: prompt ?? "" });
+}
+
+function review(state: State, instance: Instance): void {
+  const { record, task } = instance;
+  // One that is in line is judged again too: its upstream may have been cleared, or have skipped it, meanwhile.
+  if (instance.dropped || (record.state !== "none" && record.state !== "scheduled")) return;
+  if (task.run.record.state !== "running" || task.run.needsParams) return;
+  const decision = decide(instance);
+  if (!decision) release(state, instance);
+  else if ("resize" in decision) resize(state, task, decision.resize);
+  else if (decision.verdict === "failed")
+    failForGood(state, instance, { name: "MappingError", message: decision.reason });
+  else if (decision.verdict !== "wait") end(state, instance, decision.verdict, decision.reason);
+  else if (record.state === "scheduled") setState(state, instance, "none");
+}
+
+export function reviewStirred(state: State): void {
+  const { stirredTasks, stirredInstances } = state;
+  while (stirredTasks.size + stirredInstances.size > 0) {
+    for (const task of stirredTasks) {
+      stirredTasks.delete(task);
+      for (const instance of [...task.instances]) review(state, instance);
+    }
+    for (const instance of stirredInstances) {
+      stirredInstances.delete(instance);
+      review(state, instance);
+    }
+  }
+}

@@ -1,0 +1,175 @@
+// The one place where an instance changes state, so that every tally follows and whoever waits on it is stirred.
+import { type InstanceRecord, type InstanceState, isFinal } from "../model/records.js";
+import { type Attempt, Instance, type Task } from "./entities.js";
+import type { State } from "./state.js";
+import { seenIn } from "./trigger-rules.js";
+
+const isBusy = (state: InstanceState | null): boolean => state !== null && state !== "none" && !isFinal(state);
+const isOpen = (state: InstanceState | null): boolean => state !== null && !isFinal(state);
+
+/** Stirs what `instance` bears on in `task`: the instance paired with it, else the whole task. */
+function stirRelative(state: State, instance: Instance, task: Task): void {
+  const paired = task.node.pairedWith(instance.task.node) && instance.record.mapIndex >= 0;
+  if (paired && task.expanded) {
+    const partner = task.at(instance.record.mapIndex);
+    if (partner) state.stirredInstances.add(partner);
+  } else {
+    state.stirredTasks.add(task);
+  }
+}
+
+function voteSkips(state: State, instance: Instance, votes: 1 | -1): void {
+  for (const id of instance.record.skips ?? []) {
+    const target = instance.task.run.task(id);
+    if (!target) continue;
+    target.skipVotes ??= new Map();
+    const count = (target.skipVotes.get(instance.task) ?? 0) + votes;
+    target.skipVotes.set(instance.task, count);
+    // From outside its group, a skip needs every instance's vote.
+    const unanimous = count === instance.task.instances.length;
+    if (unanimous || target.node.pairedWith(instance.task.node)) stirRelative(state, instance, target);
+  }
+}
+
+/** Accounts for an instance going from one state to another. Null is not being there at all. */
+function account(state: State, instance: Instance, from: InstanceState | null, to: InstanceState | null): void {
+  const { task } = instance;
+  const { run, node } = task;
+  run.unfinished += Number(isOpen(to)) - Number(isOpen(from));
+  run.busy += Number(isBusy(to)) - Number(isBusy(from));
+  if (run.busy === 0) state.stirredRuns.add(run);
+
+  const [was, is] = [from ? seenIn(from) : 0, to ? seenIn(to) : 0];
+  if (was === is) return;
+  const before = task.outcomes.seen;
+  task.outcomes.replace(was, is);
+  task.results = undefined;
+  const after = task.outcomes.seen;
+  if (from === "success" || to === "success") voteSkips(state, instance, to === "success" ? 1 : -1);
+
+  if (node.spec.mappedGroup !== undefined) {
+    for (const other of [...node.children, ...node.watchers]) {
+      if (other.pairedWith(node)) stirRelative(state, instance, run.taskAt(other));
+    }
+  }
+  if (before === after) return;
+  for (const child of node.children) {
+    if (child.pairedWith(node)) continue;
+    const dependent = run.taskAt(child);
+    const seen = dependent.upstream.seen;
+    dependent.upstream.replace(before, after);
+    if (dependent.upstream.seen !== seen || node.spec.role === "setup") state.stirredTasks.add(dependent);
+  }
+  for (const watcher of node.watchers) state.stirredTasks.add(run.taskAt(watcher));
+  for (const follower of run.followers) {
+    const successor = follower.task(node.spec.id);
+    if (successor) state.stirredTasks.add(successor);
+  }
+}
+
+/** Puts an instance wherever its state says that it waits. */
+export function park(state: State, instance: Instance): void {
+  const { record } = instance;
+  instance.ticket = 0;
+  state.timers.set(instance, record.wakeAt);
+  // One attempt at a time: it is parked again when the last one's process has exited.
+  if (instance.attempt) return;
+  if (record.state === "scheduled") state.slots.enqueue(instance);
+  if (record.state === "deferred") state.dueTriggers.add(instance);
+}
+
+export function setState(state: State, instance: Instance, to: InstanceState, wakeAt: number | null = null): void {
+  const { record } = instance;
+  const from = record.state;
+  record.state = to;
+  record.wakeAt = wakeAt;
+  state.changes.instances.add(record);
+  account(state, instance, from, to);
+  park(state, instance);
+  if (to === "none") state.stirredInstances.add(instance);
+}
+
+/** Makes a stored or new instance part of its task. */
+export function attach(state: State, task: Task, instance: Instance): void {
+  instance.task = task;
+  task.instances.push(instance);
+  account(state, instance, null, instance.record.state);
+  park(state, instance);
+}
+
+/** What an instance holds before a try, and again after a clear. */
+export const UNTRIED = {
+  startedAt: null,
+  endedAt: null,
+  error: null,
+  details: null,
+  token: null,
+  payload: null,
+  resumed: false,
+  result: null,
+  skips: null,
+  reason: null,
+  marked: false,
+} as const satisfies Partial<InstanceRecord>;
+
+export function addInstance(state: State, task: Task, mapIndex: number): void {
+  const record: InstanceRecord = {
+    runKey: task.run.record.key,
+    taskId: task.spec.id,
+    mapIndex,
+    state: "none",
+    tryNumber: 0,
+    versionId: task.run.version.id,
+    triesBefore: 0,
+    firstStartedAt: null,
+    wakeAt: null,
+    note: null,
+    ...UNTRIED,
+  };
+  state.changes.instances.add(record);
+  attach(state, task, new Instance(record, task));
+}
+
+/** Stops an attempt. Its outcome will be ignored, and it keeps its slots until its process has exited. */
+export function cancel(state: State, attempt: Attempt | undefined, reason: string): void {
+  if (!attempt || attempt.settled) return;
+  attempt.settled = true;
+  state.effects.push({ kind: "cancel", token: attempt.token, reason });
+}
+
+/** Takes an instance out of play, without accounting for it. */
+export function abandon(state: State, instance: Instance, reason: string): void {
+  cancel(state, instance.attempt, reason);
+  instance.dropped = true;
+  instance.ticket = 0;
+  state.timers.set(instance, null);
+}
+
+/** Deletes an instance from the store, with its tries and values. */
+export function erase(state: State, record: InstanceRecord): void {
+  const { runKey, taskId, mapIndex } = record;
+  state.changes.instances.delete(record);
+  state.changes.removedInstances.push({ runKey, taskId, mapIndex });
+}
+
+/** Deletes a task's instances from position `keep` on. */
+export function dropInstances(state: State, task: Task, keep: number): void {
+  for (const instance of task.instances.splice(keep)) {
+    abandon(state, instance, "Its item is no longer in the list.");
+    account(state, instance, instance.record.state, null);
+    erase(state, instance.record);
+  }
+}
+
+/** Archives the instance's try, if it has one, and forgets what that left. */
+export function retireTry(state: State, instance: Instance): void {
+  const { record } = instance;
+  if (record.startedAt !== null) {
+    const { runKey, taskId, mapIndex, tryNumber, versionId, startedAt, endedAt, error, details } = record;
+    const ending = isFinal(record.state) ? record.state : "failed";
+    const tried = { runKey, taskId, mapIndex, tryNumber, versionId, startedAt, error, details };
+    state.changes.tries.push({ ...tried, state: ending, endedAt: endedAt ?? state.now });
+    state.changes.values.push({ instance: record, value: null, at: state.now });
+  }
+  Object.assign(record, UNTRIED);
+}

@@ -1,0 +1,106 @@
+// The kernel does no I/O and reads no clock. Given the same events at the same times, it makes the same changes.
+import { Changes, type Snapshot } from "../model/changes.js";
+import type { VersionRecord } from "../model/records.js";
+import { admit } from "./admission.js";
+import { holdDelivery } from "./assets.js";
+import { exit, launchReady, lost, settle, track } from "./attempts.js";
+import { adoptDag } from "./dags.js";
+import type { Effect } from "./effects.js";
+import { Dag, Instance, Run } from "./entities.js";
+import { reviewStirred } from "./flow.js";
+import { cancel, setState } from "./instances.js";
+import { adoptRun, forgetRun, reviewRun, wakeRun } from "./runs.js";
+import { type KernelOptions, State } from "./state.js";
+import { settleTry } from "./tries.js";
+
+/** Rebuilds memory from what is stored. Attempts that were running keep their slots until they are reported on. */
+export function restore(snapshot: Snapshot, options: KernelOptions, now: number): State {
+  const state = new State(options, snapshot.counters);
+  state.now = now;
+  const versions = new Map(snapshot.versions.map((version) => [version.id, version]));
+  const version = (id: number): VersionRecord => versions.get(id) as VersionRecord;
+  for (const pool of snapshot.pools) state.pools.set(pool.name, pool);
+  for (const dag of snapshot.dags) adoptDag(state, dag, version(dag.versionId));
+  for (const backfill of snapshot.backfills) state.dag(backfill.dagId).backfill = backfill;
+  for (const delivery of snapshot.deliveries) holdDelivery(state.dag(delivery.dagId), delivery);
+  for (const callback of snapshot.callbacks) state.timers.set(callback, callback.dueAt);
+  for (const stored of snapshot.runs) {
+    const run = adoptRun(state, stored, version(stored.run.versionId));
+    for (const instance of run.instances) {
+      const { token } = instance.record;
+      if (token) track(state, { kind: "task", instance, run }, state.slots.claimsOf(instance.task), token);
+    }
+  }
+  return state;
+}
+
+/** Each attempt that is no longer alive costs its task a try. */
+export function failLostAttempts(state: State, isAlive: (token: string) => boolean): void {
+  for (const token of [...state.attempts.keys()].filter((token) => !isAlive(token))) {
+    settle(state, token, lost("The scheduler stopped while this try was running."));
+    exit(state, token);
+  }
+}
+
+function wakeInstance(state: State, instance: Instance): void {
+  if (instance.record.state !== "deferred") {
+    setState(state, instance, "none");
+    return;
+  }
+  const message = "What it was deferred on did not happen in time.";
+  cancel(state, instance.attempt, message);
+  settleTry(state, instance, { kind: "failure", error: { name: "DeferralTimeout", message }, retry: true });
+}
+
+function fireTimers(state: State): void {
+  for (const owner of state.timers.takeDue(state.now)) {
+    if (owner instanceof Instance) wakeInstance(state, owner);
+    else if (owner instanceof Run) wakeRun(state, owner);
+    else if (owner instanceof Dag) state.stirredDags.add(owner);
+    else state.dueCallbacks.add(owner);
+  }
+}
+
+const isStirred = (state: State): boolean =>
+  state.stirredTasks.size + state.stirredInstances.size + state.stirredRuns.size > 0;
+
+/** Draws the consequences of what has changed within runs. It starts nothing. */
+export function propagate(state: State): void {
+  while (isStirred(state)) {
+    reviewStirred(state);
+    for (const run of state.stirredRuns) {
+      state.stirredRuns.delete(run);
+      reviewRun(state, run);
+    }
+  }
+}
+
+/**
+ * Does what is due and starts what has room. Each DAG is looked at once, not until nothing is left:
+ * a long catch-up of runs that end at once must come in many small transactions.
+ */
+export function advance(state: State): void {
+  fireTimers(state);
+  propagate(state);
+  for (const dag of [...state.stirredDags]) {
+    admit(state, dag);
+    state.stirredDags.delete(dag);
+  }
+  propagate(state);
+  launchReady(state);
+}
+
+/** Whether `advance` has more to do at once. */
+export function isRestless(state: State): boolean {
+  return isStirred(state) || state.stirredDags.size + state.runsWithoutPrevious.size + state.backfillsWithRoom.size > 0;
+}
+
+/** Hands over what to store and what to do after that. */
+export function harvest(state: State): { changes: Changes; effects: Effect[] } {
+  const { changes, effects } = state;
+  state.changes = new Changes();
+  state.effects = [];
+  for (const run of state.spentRuns) forgetRun(state, run);
+  state.spentRuns.clear();
+  return { changes, effects };
+}

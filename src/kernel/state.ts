@@ -1,0 +1,66 @@
+import { Changes, type Counters } from "../model/changes.js";
+import { Refusal } from "../model/errors.js";
+import type { CallbackRecord, PoolRecord } from "../model/records.js";
+import { didYouMean } from "../model/suggest.js";
+import type { Effect } from "./effects.js";
+import type { Attempt, Dag, Instance, Meter, Run, Task } from "./entities.js";
+import { type SlotLimits, Slots } from "./slots.js";
+import { Timers } from "./timers.js";
+
+export interface KernelOptions extends SlotLimits {
+  /** Addresses told of every failed run and import error. */
+  alerts: string[];
+  newToken(): string;
+}
+
+/** All that the kernel knows. Its functions change it in place, and note what to store and what to do afterwards. */
+export class State {
+  now = 0;
+  changes = new Changes();
+  effects: Effect[] = [];
+
+  readonly dags = new Map<string, Dag>();
+  /** Live runs, and ended ones for as long as something needs them. */
+  readonly runs = new Map<number, Run>();
+  readonly pools = new Map<string, PoolRecord>();
+  /** The DAGs that each asset's events go to. */
+  readonly consumers = new Map<string, Set<Dag>>();
+  readonly attempts = new Map<string, Attempt>();
+  readonly slots: Slots;
+  readonly timers = new Timers<Instance | Run | Dag | CallbackRecord>();
+  /** Callbacks and the parsing of params run beside tasks, so that a full house delays no alert. */
+  readonly sideJobs: Record<"callback" | "params", Meter> = { callback: { used: 0 }, params: { used: 0 } };
+
+  // What has to be looked at again. `advance` empties these.
+  readonly stirredTasks = new Set<Task>();
+  readonly stirredInstances = new Set<Instance>();
+  readonly stirredRuns = new Set<Run>();
+  readonly stirredDags = new Set<Dag>();
+  readonly dueCallbacks = new Set<CallbackRecord>();
+  readonly unparsedRuns = new Set<Run>();
+  readonly dueTriggers = new Set<Instance>();
+
+  // What the kernel needs from history. The scheduler answers once everything earlier is committed.
+  readonly runsWithoutPrevious = new Set<Run>();
+  readonly backfillsWithRoom = new Set<Dag>();
+  /** Runs that memory may be able to forget after the commit. */
+  readonly spentRuns = new Set<Run>();
+
+  constructor(
+    readonly options: KernelOptions,
+    private readonly counters: Counters,
+  ) {
+    this.slots = new Slots(options, this.pools);
+  }
+
+  nextId(kind: keyof Counters): number {
+    this.changes.counters = this.counters;
+    return ++this.counters[kind];
+  }
+
+  dag(id: string): Dag {
+    const dag = this.dags.get(id);
+    if (!dag) throw new Refusal("not_found", `There is no DAG "${id}".${didYouMean(id, [...this.dags.keys()])}`);
+    return dag;
+  }
+}

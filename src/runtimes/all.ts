@@ -1,0 +1,21 @@
+import { createParser } from "./node/parse/parser.js";
+import { createRunnerPool } from "./node/run/pool.js";
+import type { Runtime, RuntimeOptions } from "./runtime.js";
+
+function nodeRuntime(options: RuntimeOptions): Runtime {
+  const parser = createParser(options);
+  const runners = createRunnerPool(options);
+  return {
+    ...parser,
+    name: "node",
+    run: (job, host) => runners.run(job, host),
+    async close() {
+      await Promise.all([parser.close(), runners.close()]);
+    },
+  };
+}
+
+/** None of them starts a process until it is given work. */
+export function createRuntimes(options: RuntimeOptions): Runtime[] {
+  return [nodeRuntime(options)];
+}

@@ -1,0 +1,154 @@
+// Each command: read what it needs from history, then ask the kernel. A refusal comes before any change.
+import { emitAssetEvent } from "../kernel/assets.js";
+import { pushValue } from "../kernel/attempts.js";
+import { controlBackfill, planBackfill, previewBackfill, startBackfill } from "../kernel/backfills.js";
+import { oweImportAlerts } from "../kernel/callbacks.js";
+import { clear, planClear } from "../kernel/clearing.js";
+import { deleteDag, registerDags, setPaused } from "../kernel/dags.js";
+import { deleteRun, prune } from "../kernel/deletion.js";
+import type { Instance, Run } from "../kernel/entities.js";
+import { explainInstances, explainRun } from "../kernel/explain.js";
+import { propagate } from "../kernel/kernel.js";
+import { markRun, markTasks, planMarks, respond } from "../kernel/marking.js";
+import { deletePool, setPool } from "../kernel/pools.js";
+import { checkTasks, instancesAt } from "../kernel/selection.js";
+import type { BackfillRequest, CommandInput, CommandName, CommandResult, RunRef, TaskRef } from "../model/commands.js";
+import { Refusal } from "../model/errors.js";
+import type { BackfillRecord, InstanceRecord } from "../model/records.js";
+import { didYouMean } from "../model/suggest.js";
+import { checkConf } from "./conf.js";
+import { type Desk, recallRun, recallRuns } from "./recall.js";
+import { liveDag, trigger } from "./trigger.js";
+
+/** A handler whose command has no result returns nothing. */
+type Answer<N extends CommandName> = CommandResult<N> extends null ? unknown : CommandResult<N>;
+type Handlers = { [N in CommandName]: (desk: Desk, input: CommandInput<N>) => Answer<N> | Promise<Answer<N>> };
+
+const copies = (instances: Instance[]): InstanceRecord[] => instances.map(({ record }) => ({ ...record }));
+
+async function recallInstances(desk: Desk, ref: RunRef & TaskRef): Promise<{ run: Run; instances: Instance[] }> {
+  const run = await recallRun(desk, ref);
+  checkTasks([run], [ref]);
+  return { run, instances: instancesAt(run, ref) };
+}
+
+async function checkedBackfill(desk: Desk, request: BackfillRequest): Promise<BackfillRecord> {
+  await checkConf(liveDag(desk, request.dagId).spec, request.conf);
+  return planBackfill(desk.state, request);
+}
+
+const HANDLERS: Handlers = {
+  registerDags: ({ state }, { file, bundle, dags }) => registerDags(state, file, bundle, dags),
+  reportImportError: ({ state }, { file, message }) => oweImportAlerts(state, file, message),
+  setPaused: ({ state }, { dagId, paused }) => setPaused(state, state.dag(dagId), paused),
+  async deleteDag({ state, ledger }, { dagId }) {
+    deleteDag(state, state.dag(dagId), await ledger.runKeys({ dagId }));
+  },
+
+  trigger: async (desk, request) => ({ ...(await trigger(desk, request)) }),
+  async markRun(desk, request) {
+    const run = await recallRun(desk, request);
+    markRun(desk.state, run, request.state, request.user);
+    propagate(desk.state);
+    return { ...run.record };
+  },
+  async deleteRun(desk, ref) {
+    deleteRun(desk.state, await recallRun(desk, ref));
+  },
+  async noteRun(desk, request) {
+    const { record } = await recallRun(desk, request);
+    record.note = request.note;
+    desk.state.changes.runs.add(record);
+    return { ...record };
+  },
+  prune: async ({ state, ledger }, { before, dryRun = false }) =>
+    prune(state, await ledger.endedKeys(before), before, dryRun),
+
+  async clear(desk, request) {
+    const runs = await recallRuns(desk, request);
+    checkTasks(runs, request.tasks);
+    return runs.flatMap((run) => {
+      const instances = planClear(run, request);
+      if (!request.dryRun) clear(desk.state, run, request, instances);
+      return copies(instances);
+    });
+  },
+  async markTasks(desk, request) {
+    const runs = await recallRuns(desk, request);
+    checkTasks(runs, request.tasks);
+    return runs.flatMap((run) => {
+      const instances = planMarks(run, request);
+      if (!request.dryRun) markTasks(desk.state, run, request, instances);
+      return copies(instances);
+    });
+  },
+  async noteTask(desk, request) {
+    const { instances } = await recallInstances(desk, request);
+    for (const { record } of instances) {
+      record.note = request.note;
+      desk.state.changes.instances.add(record);
+    }
+    return copies(instances);
+  },
+  async respond(desk, answer) {
+    const [instance, ...others] = (await recallInstances(desk, answer)).instances;
+    if (!instance || others.length > 0) throw new Refusal("invalid", `"${answer.taskId}" is mapped. Give a map index.`);
+    respond(desk.state, instance, answer);
+    return { ...instance.record };
+  },
+  async explain(desk, { taskId, ...ref }) {
+    if (taskId === undefined) return explainRun(desk.state, await recallRun(desk, ref));
+    const { run, instances } = await recallInstances(desk, { ...ref, taskId });
+    return explainInstances(desk.state, run, instances);
+  },
+  pushValue: ({ state }, { token, key, value }) => pushValue(state, token, key, value),
+
+  async previewBackfill(desk, request) {
+    const backfill = await checkedBackfill(desk, request);
+    const earlier = await desk.ledger.runsBetween(request.dagId, request.from, request.to);
+    return previewBackfill(desk.state.dag(request.dagId), backfill, earlier);
+  },
+  async createBackfill(desk, request) {
+    const backfill = await checkedBackfill(desk, request);
+    startBackfill(desk.state, backfill);
+    return { ...backfill };
+  },
+  controlBackfill({ state }, { id, action, user }) {
+    const dag = [...state.dags.values()].find(({ backfill }) => backfill?.id === id);
+    const backfill = dag?.backfill;
+    if (!dag || !backfill) throw new Refusal("conflict", `There is no backfill ${id} that is still going.`);
+    controlBackfill(state, dag, action, user);
+    return { ...backfill };
+  },
+
+  postAssetEvent({ state }, { uri, payload }) {
+    const known = new Set([...state.dags.values()].flatMap(({ spec }) => spec.assets.map((asset) => asset.uri)));
+    if (!known.has(uri)) throw new Refusal("not_found", `No DAG names the asset "${uri}".${didYouMean(uri, known)}`);
+    return emitAssetEvent(state, { uri, payload, source: null });
+  },
+
+  setPool: ({ state }, pool) => ({ ...setPool(state, pool) }),
+  deletePool: ({ state }, { name }) => deletePool(state, name),
+};
+
+/** These need nothing from the store that the rest of their transaction could outdate, so they can share one. */
+const BATCHABLE: ReadonlySet<CommandName> = new Set([
+  "registerDags",
+  "reportImportError",
+  "setPaused",
+  "trigger",
+  "pushValue",
+  "postAssetEvent",
+]);
+
+export function needsOwnTransaction(name: CommandName): boolean {
+  return !BATCHABLE.has(name);
+}
+
+export async function applyCommand<N extends CommandName>(
+  desk: Desk,
+  name: N,
+  input: CommandInput<N>,
+): Promise<CommandResult<N>> {
+  return ((await HANDLERS[name](desk, input)) ?? null) as CommandResult<N>;
+}

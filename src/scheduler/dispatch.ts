@@ -1,0 +1,59 @@
+// Completes the kernel's launches with what is stored, making jobs that an executor can run anywhere.
+import type { InputSource, Launch } from "../kernel/effects.js";
+import type { CallbackJob, Job, JobInput, TaskJob } from "../model/jobs.js";
+import type { CallbackRecord } from "../model/records.js";
+import { RESULT_KEY } from "../model/values.js";
+import type { Logs } from "../services/logs.js";
+import type { Cipher } from "../store/cipher.js";
+import type { Database } from "../store/database.js";
+import { readEvents, readValues } from "../store/xcoms.js";
+
+const LOG_TAIL_BYTES = 4000;
+
+export interface JobSources {
+  database: Database;
+  cipher: Cipher;
+  logs: Pick<Logs, "tail">;
+  /** Where the UI is, without a closing slash. */
+  baseUrl(): string;
+}
+
+export async function inputFrom(
+  { database, cipher }: JobSources,
+  runKey: number,
+  source: InputSource,
+): Promise<JobInput> {
+  if (source.kind === "absent") return { kind: "value" };
+  if (source.kind === "literal" || source.kind === "item") return source;
+  const mapIndex = source.kind === "value" ? source.mapIndex : undefined;
+  const values = await readValues(database, cipher, { runKey, taskId: source.taskId, key: RESULT_KEY, mapIndex });
+  if (source.kind === "value") return { kind: "value", value: values[0] };
+  const wanted = new Set(source.mapIndexes);
+  return { kind: "list", values: values.filter((value) => wanted.has(value.mapIndex)) };
+}
+
+async function taskJob(from: JobSources, { sources, ...launch }: Launch & { kind: "task" }): Promise<TaskJob> {
+  const { key, type } = launch.run;
+  const inputs: TaskJob["inputs"] = {};
+  for (const [name, source] of Object.entries(sources)) inputs[name] = await inputFrom(from, key, source);
+  const events = type === "asset_triggered" ? await readEvents(from.database, from.cipher, key) : [];
+  return Object.assign(launch, { inputs, events });
+}
+
+function pageOf({ dagId, run, subject }: CallbackRecord): string {
+  if (!run) return "/";
+  const task = subject ? ["tasks", subject.taskId] : [];
+  const item = subject && subject.mapIndex >= 0 ? ["mapped", String(subject.mapIndex)] : [];
+  return ["", "dags", dagId, "runs", run.id, ...task, ...item].map(encodeURIComponent).join("/");
+}
+
+async function callbackJob({ logs, baseUrl }: JobSources, launch: Launch & { kind: "callback" }): Promise<CallbackJob> {
+  const { run, subject } = launch.callback;
+  const logTail = run && subject ? await logs.tail({ runKey: run.key, ...subject }, LOG_TAIL_BYTES) : "";
+  return { ...launch, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
+}
+
+export function jobFor(from: JobSources, launch: Launch): Promise<Job> | Job {
+  if (launch.kind === "task") return taskJob(from, launch);
+  return launch.kind === "callback" ? callbackJob(from, launch) : launch;
+}

@@ -1,0 +1,56 @@
+// Brings history into the kernel's memory.
+import { extendBackfill, upcomingTicks } from "../kernel/backfills.js";
+import type { Run } from "../kernel/entities.js";
+import { linkPast } from "../kernel/past.js";
+import { adoptRun } from "../kernel/runs.js";
+import type { State } from "../kernel/state.js";
+import type { RunRef, RunSelection } from "../model/commands.js";
+import { Refusal } from "../model/errors.js";
+import type { VersionRecord } from "../model/records.js";
+import type { Ledger } from "./ledger.js";
+
+export interface Desk {
+  state: State;
+  ledger: Ledger;
+}
+
+export async function recallKeys({ state, ledger }: Desk, keys: number[]): Promise<Run[]> {
+  const stored = await ledger.runs(keys.filter((key) => !state.runs.has(key)));
+  const older = stored.filter(({ run }) => run.versionId !== state.dag(run.dagId).version.id);
+  const versions = new Map((await ledger.versions(older.map(({ run }) => run.versionId))).map((one) => [one.id, one]));
+  for (const one of stored) {
+    const version: VersionRecord = versions.get(one.run.versionId) ?? state.dag(one.run.dagId).version;
+    adoptRun(state, one, version);
+  }
+  return keys.flatMap((key) => state.runs.get(key) ?? []);
+}
+
+export async function recallRuns(desk: Desk, selection: RunSelection): Promise<Run[]> {
+  const { dagId, runId } = selection;
+  desk.state.dag(dagId);
+  const runs = await recallKeys(desk, await desk.ledger.runKeys(selection));
+  if (runId !== undefined && runs.length === 0) throw new Refusal("not_found", `"${dagId}" has no run "${runId}".`);
+  return runs;
+}
+
+export async function recallRun(desk: Desk, { dagId, runId }: RunRef): Promise<Run> {
+  return desk.state.dag(dagId).runs.get(runId) ?? ((await recallRuns(desk, { dagId, runId }))[0] as Run);
+}
+
+/** Answers what the kernel has asked about the past. Everything before must be committed. */
+export async function answerQuestions(desk: Desk): Promise<void> {
+  const { state, ledger } = desk;
+  for (const run of state.runsWithoutPrevious) {
+    const key = await ledger.previousKey(run.record);
+    const [previous = null] = key === undefined ? [] : await recallKeys(desk, [key]);
+    linkPast(state, run, previous);
+  }
+  for (const dag of state.backfillsWithRoom) {
+    state.backfillsWithRoom.delete(dag);
+    const ticks = upcomingTicks(dag);
+    const dates = ticks.map((tick) => tick.logicalDate);
+    const earlier =
+      ticks.length > 0 ? await ledger.runsBetween(dag.record.id, Math.min(...dates), Math.max(...dates)) : [];
+    extendBackfill(state, dag, ticks, earlier);
+  }
+}

@@ -1,0 +1,80 @@
+// One turn of the scheduler: apply events, let the kernel draw the consequences, commit. Effects come after.
+import { describe, exit, settle } from "../kernel/attempts.js";
+import type { Effect } from "../kernel/effects.js";
+import { advance, harvest, propagate } from "../kernel/kernel.js";
+import type { Changes } from "../model/changes.js";
+import type { CommandInput, CommandName } from "../model/commands.js";
+import { Refusal } from "../model/errors.js";
+import type { Outcome } from "../model/jobs.js";
+import type { Details } from "../model/records.js";
+import { applyCommand, needsOwnTransaction } from "./commands.js";
+import { answerQuestions, type Desk } from "./recall.js";
+import type { Reply } from "./reply.js";
+
+export interface CommandEvent {
+  kind: "command";
+  name: CommandName;
+  input: CommandInput<CommandName>;
+  /** The row that it came in, if it came from another process. */
+  row?: number;
+  /** Set by the step. It holds once the step has committed. */
+  reply?: Reply;
+  /** Why its step failed. It is then answered with this, and not tried again. */
+  failure?: string;
+}
+
+export type Event =
+  | { kind: "settled"; token: string; outcome: Outcome }
+  | { kind: "exited"; token: string }
+  | { kind: "described"; token: string; details: Details }
+  | CommandEvent;
+
+const MAX_BATCH = 2000;
+const standsAlone = (event: Event | undefined): boolean => event?.kind === "command" && needsOwnTransaction(event.name);
+
+/** Takes as many events from the front of the queue as can share a transaction. */
+export function takeBatch<E extends Event>(queue: E[]): E[] {
+  if (standsAlone(queue[0])) return queue.splice(0, 1);
+  let size = 0;
+  while (size < queue.length && size < MAX_BATCH && !standsAlone(queue[size])) size++;
+  return queue.splice(0, size);
+}
+
+async function obey(desk: Desk, command: CommandEvent): Promise<void> {
+  try {
+    if (command.failure !== undefined) throw new Refusal("conflict", command.failure);
+    command.reply = { result: await applyCommand(desk, command.name, command.input) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    command.reply = { refusal: error.kind, message: error.message };
+  }
+  if (command.row !== undefined)
+    desk.state.changes.replies.push({ id: command.row, reply: JSON.stringify(command.reply) });
+}
+
+/**
+ * With `starting` off nothing new begins, as when the server is stopping or there is none. If this throws, memory may
+ * be ahead of the store, and must be restored from it.
+ */
+export async function step(
+  desk: Desk,
+  batch: Event[],
+  { now, starting }: { now: number; starting: boolean },
+): Promise<{ changes: Changes; effects: Effect[] }> {
+  const { state, ledger } = desk;
+  state.now = now;
+  const alone = standsAlone(batch[0]);
+  if (starting && !alone && state.runsWithoutPrevious.size + state.backfillsWithRoom.size > 0)
+    await answerQuestions(desk);
+  for (const event of batch) {
+    if (event.kind === "settled") settle(state, event.token, event.outcome);
+    else if (event.kind === "exited") exit(state, event.token);
+    else if (event.kind === "described") describe(state, event.token, event.details);
+    else await obey(desk, event);
+  }
+  if (starting) advance(state);
+  else propagate(state);
+  const harvested = harvest(state);
+  if (!harvested.changes.isEmpty) await ledger.commit(harvested.changes);
+  return harvested;
+}

@@ -1,0 +1,56 @@
+import { datesFor } from "../kernel/admission.js";
+import type { Dag } from "../kernel/entities.js";
+import { checkRunId, runIdFor } from "../kernel/run-ids.js";
+import { createRun } from "../kernel/runs.js";
+import type { CommandInput } from "../model/commands.js";
+import { Refusal } from "../model/errors.js";
+import type { RunRecord } from "../model/records.js";
+import { checkConf } from "./conf.js";
+import { type Desk, recallRun } from "./recall.js";
+
+async function isTaken({ ledger }: Desk, dag: Dag, runId: string): Promise<boolean> {
+  return dag.runs.has(runId) || (await ledger.runKeys({ dagId: dag.record.id, runId })).length > 0;
+}
+
+/** Runs triggered in the same millisecond are told apart by microseconds. */
+async function freshRunId(desk: Desk, dag: Dag): Promise<string> {
+  const { now, changes } = desk.state;
+  for (let count = changes.runs.size; ; count++) {
+    const runId = runIdFor("manual", now + Math.floor(count / 1000), count % 1000);
+    if (!(await isTaken(desk, dag, runId))) return runId;
+  }
+}
+
+export function liveDag({ state }: Desk, dagId: string): Dag {
+  const dag = state.dag(dagId);
+  if (dag.record.stale) throw new Refusal("not_found", `"${dagId}" is no longer declared in ${dag.spec.file}.`);
+  return dag;
+}
+
+export async function trigger(desk: Desk, request: CommandInput<"trigger">): Promise<RunRecord> {
+  const { state } = desk;
+  const { dagId, runId, logicalDate, interval, conf, note, triggeredBy, user } = request;
+  const dag = liveDag(desk, dagId);
+  if (runId !== undefined) {
+    checkRunId(runId);
+    if (await isTaken(desk, dag, runId)) {
+      if (request.idempotent) return (await recallRun(desk, { dagId, runId })).record;
+      throw new Refusal("conflict", `"${dagId}" already has a run "${runId}".`);
+    }
+  }
+  if (interval && interval.start > interval.end)
+    throw new Refusal("invalid", "The data interval ends before it starts.");
+  await checkConf(dag.spec, conf);
+  const dates = datesFor(dag, logicalDate, state.now);
+  return createRun(state, dag, {
+    runId: runId ?? (await freshRunId(desk, dag)),
+    type: "manual",
+    logicalDate: dates.logicalDate,
+    interval: interval ?? dates.interval,
+    runAfter: request.runAfter ?? state.now,
+    conf,
+    note,
+    triggeredBy,
+    user,
+  }).record;
+}

@@ -1,0 +1,47 @@
+import type { Submit } from "../model/commands.js";
+import { Refusal } from "../model/errors.js";
+import type { Job } from "../model/jobs.js";
+import type { Details } from "../model/records.js";
+import type { TaskService } from "../runtimes/runtime.js";
+import type { Cipher } from "../store/cipher.js";
+import type { Database } from "../store/database.js";
+import { findRun } from "../store/history.js";
+import { readValues } from "../store/xcoms.js";
+import type { Files } from "./files.js";
+
+export interface TaskBackend {
+  database: Database;
+  cipher: Cipher;
+  files: Pick<Files, "save" | "open">;
+  secrets: Pick<TaskService, "variable" | "connection">;
+  submit: Submit;
+  describe(token: string, details: Details): void;
+}
+
+function runKeyOf(job: Job): number {
+  if (job.kind === "task") return job.run.key;
+  if (job.kind === "trigger") return job.instance.runKey;
+  if (job.kind === "callback" && job.callback.run) return job.callback.run.key;
+  throw new Refusal("invalid", "There is no run here to keep values or files with.");
+}
+
+/** What one job may ask of Millrace. */
+export function taskServiceFor(backend: TaskBackend, job: Job): TaskService {
+  const { database, cipher, files, secrets, submit } = backend;
+  return {
+    pullValue: async (query) => readValues(database, cipher, { ...query, runKey: runKeyOf(job) }),
+    async pushValue(key, value) {
+      await submit("pushValue", { token: job.token, key, value });
+    },
+    variable: (key) => secrets.variable(key),
+    connection: (id) => secrets.connection(id),
+    saveFile: async (name, path) => files.save(runKeyOf(job), name, path),
+    openFile: (file) => files.open(file),
+    async triggerRun({ dagId, runId, conf, logicalDate }) {
+      await submit("trigger", { dagId, runId, conf, logicalDate, triggeredBy: "operator", idempotent: true });
+      return { runId };
+    },
+    findRun: (query) => findRun(database, query),
+    describe: (details) => backend.describe(job.token, details),
+  };
+}

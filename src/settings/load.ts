@@ -1,0 +1,55 @@
+import { resolve } from "node:path";
+import { Refusal } from "../model/errors.js";
+import { didYouMean } from "../model/suggest.js";
+import { CONFIG_FILE, readConfigFile } from "./config-file.js";
+import { aboutSetting, SETTING_NAMES, type SettingName, type Settings, settingsSchema } from "./schema.js";
+
+export type Environment = Record<string, string | undefined>;
+
+export interface SettingSources {
+  flags?: Partial<Record<SettingName, unknown>>;
+  environment?: Environment;
+  /** Where the config file is, and what paths are relative to. */
+  folder?: string;
+}
+
+/** Flags come first, then `MILLRACE_*` variables, then the config file. Paths come back absolute. */
+export async function loadSettings(sources: SettingSources = {}): Promise<Settings> {
+  const { flags = {}, environment = process.env, folder = process.cwd() } = sources;
+  const config = await readConfigFile(folder);
+  const unknown = Object.keys(config).find((name) => !Object.hasOwn(settingsSchema.shape, name));
+  if (unknown)
+    throw new Refusal("invalid", `${CONFIG_FILE}: "${unknown}" is not a setting.${didYouMean(unknown, SETTING_NAMES)}`);
+
+  const given: Record<string, unknown> = {};
+  const origins: Record<PropertyKey, string> = {};
+  for (const name of SETTING_NAMES) {
+    const { variable, code } = aboutSetting(name);
+    const candidates: [string, unknown][] = [
+      [`--${variable.slice("MILLRACE_".length).toLowerCase().replaceAll("_", "-")}`, flags[name]],
+      [variable, (!code && environment[variable]) || undefined],
+      [`${name} in ${CONFIG_FILE}`, config[name]],
+    ];
+    [origins[name], given[name]] = candidates.find(([, value]) => value !== undefined) ?? [name, undefined];
+  }
+  const parsed = settingsSchema.safeParse(given);
+  if (!parsed.success) {
+    const problems = parsed.error.issues.map(
+      ({ path: [name = "", ...inner], message }) =>
+        `${origins[name]}${inner.length > 0 ? ` (${inner.join(".")})` : ""}: ${message}`,
+    );
+    throw new Refusal("invalid", problems.join("\n"));
+  }
+  const { home, dagsFolder } = parsed.data;
+  return { ...parsed.data, home: resolve(folder, home), dagsFolder: resolve(folder, dagsFolder) };
+}
+
+/** Connections and variables reach tasks through their context, where they are masked. */
+const SERVER_ONLY = /^(MILLRACE|AIRFLOW)_(CONN|VAR)_|^MILLRACE_TOKEN$|^AIRFLOW__\w+(_KEY|_SECRET|_CONN|_URL)$/i;
+
+/** What user code may see of the server's environment. */
+export function taskEnvironment(environment: Environment): Record<string, string> {
+  const secrets = new Set(SETTING_NAMES.map(aboutSetting).flatMap(({ secret, variable }) => (secret ? variable : [])));
+  const visible = Object.entries(environment).filter(([name]) => !secrets.has(name) && !SERVER_ONLY.test(name));
+  return Object.fromEntries(visible.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}

@@ -1,0 +1,100 @@
+import { z } from "zod";
+import type { DagSpec } from "../model/dag.js";
+import { parseDuration } from "../model/duration.js";
+import type { SecretBackend } from "../services/secrets/secrets.js";
+
+/** Answers why a DAG is refused, or nothing to accept it. */
+export type DagPolicy = (dag: DagSpec) => string | undefined | Promise<string | undefined>;
+
+// An environment variable is text, so every setting also takes its value as text.
+const wholeNumber = (least: number, most: number) =>
+  z.preprocess(
+    (value) => (typeof value === "string" && /^-?\d+$/.test(value.trim()) ? Number(value) : value),
+    z.int("Expected a whole number").min(least).max(most),
+  );
+
+const commaSeparated = (text: string): string[] => text.split(",").flatMap((part) => part.trim() || []);
+
+const list = (item: z.ZodString) =>
+  z.preprocess((value) => (typeof value === "string" ? commaSeparated(value) : value), z.array(item));
+
+const limits = (least: number) =>
+  z.preprocess(
+    (value) =>
+      typeof value === "string" ? Object.fromEntries(commaSeparated(value).map((pair) => pair.split("="))) : value,
+    z.record(z.string(), wholeNumber(least, 1e9)),
+  );
+
+const duration = z.string().transform((text, context) => {
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    context.addIssue({ code: "custom", message: (error as Error).message });
+    return z.NEVER;
+  }
+});
+
+/** Each is a key of `millrace.config.ts` and, unless it holds code, a `MILLRACE_*` variable. Durations become ms. */
+export const settingsSchema = z.strictObject({
+  home: z.string().min(1).default(".millrace").describe("The folder for the database, logs, saved files and keys."),
+  dagsFolder: z.string().min(1).default("dags").describe("The folder that is searched for DAG files."),
+  databaseUrl: z
+    .string()
+    .regex(/^sqlite:./, "Expected sqlite:<path>")
+    .optional()
+    .meta({ secret: true, description: "The metadata store. By default, `millrace.db` in the home." }),
+  parallelism: wholeNumber(1, 100_000).default(32).describe("How many tasks run at once."),
+  queues: limits(1).default({}).describe("How many tasks of a queue run at once: `gpu=1,heavy=4`."),
+  pools: limits(-1).default({}).describe("Pools to create at start if they do not exist, with their slots: `api=4`."),
+  host: z.string().min(1).default("127.0.0.1").describe("The address to listen on."),
+  port: wholeNumber(0, 65_535).default(8080).describe("The port to listen on. With 0, any free one."),
+  baseUrl: z
+    .url({ protocol: /^https?$/ })
+    .transform((url) => url.replace(/\/+$/, ""))
+    .optional()
+    .describe("Where people reach the server, perhaps under a sub-path. Links in alerts start with it."),
+  alerts: list(
+    z
+      .string()
+      .regex(/^(email|slack|webhook):./, "Expected email:<address>, slack:<connection> or webhook:<connection>"),
+  )
+    .default([])
+    .describe("Who is told of every failed run and import error: `email:ops@example.com,slack:ops_hook`."),
+  retention: duration
+    .optional()
+    .describe("How long ended runs, with their logs and files, are kept. By default, for ever."),
+  parseTimeout: duration.prefault("30s").describe("How long a DAG file may take to load."),
+  graceTime: duration.prefault("30s").describe("How long running tasks may go on after the server is told to stop."),
+  secretKey: list(z.string()).optional().meta({
+    secret: true,
+    description: "The keys that encrypt secrets, newest first. By default, a key file in the home.",
+  }),
+  secrets: z
+    .custom<SecretBackend>((value) => typeof value === "object" && value !== null, "Expected { connection, variable }")
+    .optional()
+    .meta({ code: true, description: "An outside secret store, asked before the environment and the database." }),
+  policy: z
+    .custom<DagPolicy>((value) => typeof value === "function", "Expected a function")
+    .optional()
+    .meta({ code: true, description: "Given each DAG as data; the text that it returns becomes an import error." }),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type SettingName = keyof Settings;
+
+/** What `millrace.config.ts` exports by default. */
+export type Config = Partial<Omit<Settings, Durations> & Record<Durations, string>>;
+type Durations = "retention" | "parseTimeout" | "graceTime";
+
+export const SETTING_NAMES = Object.keys(settingsSchema.shape) as SettingName[];
+
+export function aboutSetting(name: SettingName): {
+  variable: string;
+  description: string;
+  secret: boolean;
+  code: boolean;
+} {
+  const { description = "", secret, code } = settingsSchema.shape[name].meta() ?? {};
+  const variable = `MILLRACE_${name.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+  return { variable, description, secret: secret === true, code: code === true };
+}

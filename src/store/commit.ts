@@ -1,0 +1,78 @@
+import type { Changes } from "../model/changes.js";
+import type { VersionRecord } from "../model/records.js";
+import type { Cipher } from "./cipher.js";
+import type { Session } from "./database.js";
+import { writeReply } from "./inbox.js";
+import { upserter } from "./prepared.js";
+import { removeDag, removeInstances, removeRuns, removeUnused } from "./removals.js";
+import * as rows from "./rows.js";
+import { writeValues } from "./xcoms.js";
+
+const INSTANCE = ["run_key", "task_id", "map_index"] as const;
+const upsert = {
+  counters: upserter("counters", ["id"]),
+  versions: upserter("versions", ["id"]),
+  assets: upserter("assets", ["uri"], ["created_at"]),
+  dags: upserter("dags", ["id"]),
+  runs: upserter("runs", ["key"], ["dag_id", "run_id", "logical_date", "run_after", "conf"]),
+  instances: upserter("instances", [...INSTANCE]),
+  tries: upserter("tries", [...INSTANCE, "try_number"]),
+  pools: upserter("pools", ["name"]),
+  backfills: upserter("backfills", ["id"]),
+  assetEvents: upserter("asset_events", ["id"]),
+  deliveries: upserter("deliveries", ["event_id", "dag_id"]),
+  callbacks: upserter("callbacks", ["id"]),
+};
+
+function assetRows(versions: VersionRecord[]): rows.NewRow<"assets">[] {
+  const named = versions.flatMap(({ spec, createdAt }) =>
+    spec.assets.map(({ uri, name, group }) => ({ uri, name, group_name: group, created_at: createdAt })),
+  );
+  return [...new Map(named.map((row) => [row.uri, row])).values()];
+}
+
+async function writeCatalog(session: Session, changes: Changes): Promise<void> {
+  for (const id of changes.removedDags) await removeDag(session, id);
+  for (const name of changes.removedPools) await session.queries.deleteFrom("pools").where("name", "=", name).execute();
+  if (changes.versions.length > 0) {
+    await upsert.versions(session, changes.versions.map(rows.versionRow));
+    await upsert.assets(session, assetRows(changes.versions));
+  }
+  if (changes.dags.size > 0) await upsert.dags(session, Array.from(changes.dags, rows.dagRow));
+  if (changes.pools.size > 0) await upsert.pools(session, Array.from(changes.pools, rows.poolRow));
+}
+
+async function writeRuns(session: Session, cipher: Cipher, changes: Changes): Promise<void> {
+  if (changes.tries.length > 0) await upsert.tries(session, changes.tries.map(rows.tryRow));
+  if (changes.values.length > 0) await writeValues(session, cipher, changes.values);
+  if (changes.removedInstances.length > 0) await removeInstances(session, changes.removedInstances);
+  if (changes.removedRuns.length > 0) await removeRuns(session, changes.removedRuns);
+  if (changes.runs.size > 0)
+    await upsert.runs(
+      session,
+      Array.from(changes.runs, (run) => rows.runRow(run, cipher)),
+    );
+  if (changes.instances.size > 0) await upsert.instances(session, Array.from(changes.instances, rows.instanceRow));
+}
+
+async function writeConsequences(session: Session, cipher: Cipher, changes: Changes): Promise<void> {
+  const { backfills, assetEvents, deliveries, callbacks } = changes;
+  if (backfills.size > 0) await upsert.backfills(session, Array.from(backfills, rows.backfillRow));
+  if (assetEvents.length > 0)
+    await upsert.assetEvents(
+      session,
+      assetEvents.map((event) => rows.assetEventRow(event, cipher)),
+    );
+  if (deliveries.size > 0) await upsert.deliveries(session, Array.from(deliveries, rows.deliveryRow));
+  if (callbacks.size > 0) await upsert.callbacks(session, Array.from(callbacks, rows.callbackRow));
+}
+
+/** Writes one step of the scheduler, inside its transaction. */
+export async function writeChanges(session: Session, cipher: Cipher, changes: Changes): Promise<void> {
+  if (changes.counters) await upsert.counters(session, [{ id: 1, value: JSON.stringify(changes.counters) }]);
+  await writeCatalog(session, changes);
+  await writeRuns(session, cipher, changes);
+  await writeConsequences(session, cipher, changes);
+  if (changes.prunedBefore !== undefined) await removeUnused(session, changes.prunedBefore);
+  for (const reply of changes.replies) await writeReply(session, reply);
+}

@@ -1,0 +1,68 @@
+import type { InstanceKey } from "../model/records.js";
+import type { Session } from "./database.js";
+import { inChunks, prepared } from "./prepared.js";
+import { deleteValues } from "./xcoms.js";
+
+const deleterOf = (table: "instances" | "tries") =>
+  prepared((queries, { runKey, taskId, mapIndex }: InstanceKey) =>
+    queries
+      .deleteFrom(table)
+      .where("run_key", "=", runKey)
+      .where("task_id", "=", taskId)
+      .where("map_index", "=", mapIndex),
+  );
+const instanceDeleters = [deleterOf("instances"), deleterOf("tries"), deleteValues];
+
+export async function removeInstances(session: Session, keys: InstanceKey[]): Promise<void> {
+  for (const key of keys) for (const remove of instanceDeleters) await remove(session, key);
+}
+
+export async function removeRuns({ queries }: Session, keys: number[]): Promise<void> {
+  for (const chunk of inChunks(keys)) {
+    for (const table of ["instances", "tries", "xcoms", "deliveries"] as const) {
+      await queries.deleteFrom(table).where("run_key", "in", chunk).execute();
+    }
+    await queries.deleteFrom("callbacks").where("run_key", "in", chunk).where("state", "!=", "owed").execute();
+    await queries.deleteFrom("runs").where("key", "in", chunk).execute();
+  }
+}
+
+/** Its runs are removed by their keys. */
+export async function removeDag({ queries }: Session, id: string): Promise<void> {
+  for (const table of ["versions", "backfills", "deliveries"] as const) {
+    await queries.deleteFrom(table).where("dag_id", "=", id).execute();
+  }
+  await queries.deleteFrom("dags").where("id", "=", id).execute();
+}
+
+async function removeUnusedVersions({ queries }: Session, before: number): Promise<void> {
+  const unused = await queries
+    .selectFrom("versions")
+    .select(["id", "dag_id", "bundle"])
+    .where("created_at", "<", before)
+    .where("id", "not in", queries.selectFrom("dags").select("version_id"))
+    .where("id", "not in", queries.selectFrom("runs").select("version_id"))
+    .execute();
+  for (const { id, dag_id, bundle } of unused) {
+    // A cleared run moves to a newer version, and the tries that it keeps stay on theirs.
+    const runs = queries.selectFrom("runs").select("key").where("dag_id", "=", dag_id);
+    const uses = (table: "instances" | "tries") =>
+      queries.selectFrom(table).select("run_key").where("run_key", "in", runs).where("version_id", "=", id);
+    if (await uses("instances").unionAll(uses("tries")).limit(1).executeTakeFirst()) continue;
+    await queries.deleteFrom("versions").where("id", "=", id).execute();
+    if (await queries.selectFrom("versions").select("id").where("bundle", "=", bundle).executeTakeFirst()) continue;
+    await queries.deleteFrom("bundle_files").where("bundle", "=", bundle).execute();
+  }
+}
+
+/** Removes what is older than `before` and no remaining run needs. */
+export async function removeUnused(session: Session, before: number): Promise<void> {
+  const { queries } = session;
+  await queries
+    .deleteFrom("asset_events")
+    .where("at", "<", before)
+    .where("id", "not in", queries.selectFrom("deliveries").select("event_id"))
+    .execute();
+  await queries.deleteFrom("backfills").where("completed_at", "<", before).execute();
+  await removeUnusedVersions(session, before);
+}
