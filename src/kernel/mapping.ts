@@ -17,7 +17,7 @@ export function lengthOf(task: Task, axis: Axis): number | Decision {
   const source = task.run.task(axis.from) as Task;
   const { seen } = source.outcomes;
   if (seen & UNFINISHED) return { verdict: "wait", reason: `It waits for the list from "${axis.from}".` };
-  if (source.spec.axes) return source.withResults.length;
+  if (source.expanded) return source.withResults.length;
   if (seen & ANY_FAILURE) return { verdict: "upstream_failed", reason: `"${axis.from}" failed, and left no list.` };
   const { state, result } = source.instances[0]?.record ?? {};
   if (state !== "success") return { verdict: "skipped", reason: `"${axis.from}" was skipped, and left no list.` };

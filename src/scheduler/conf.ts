@@ -2,8 +2,7 @@ import type { Validator } from "@cfworker/json-schema";
 import type { DagSummary } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
 import { didYouMean } from "../model/suggest.js";
-import { MAX_VALUE_BYTES } from "../model/values.js";
-import { isRecord } from "../values/codec.js";
+import { isRecord, MAX_VALUE_BYTES } from "../model/values.js";
 
 const validators = new WeakMap<object, Validator>();
 

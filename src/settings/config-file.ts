@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Plugin } from "esbuild";
 import { Refusal } from "../model/errors.js";
-import { isRecord } from "../values/codec.js";
+import { isRecord } from "../model/values.js";
 
 export const CONFIG_FILE = "millrace.config.ts";
 
