@@ -98,7 +98,7 @@ class Scanner {
     this.timer = setTimeout(() => {
       this.timer = undefined;
       const began = performance.now();
-      this.scan(MISSING_GRACE_MS);
+      void this.scan(MISSING_GRACE_MS);
       void this.settleConflicts();
       // However large the folder and however busy, scanning takes a small share of the process.
       this.delayMs = Math.min(Math.max(MIN_DELAY_MS, 5 * (performance.now() - began)), MAX_DELAY_MS);

@@ -1,15 +1,19 @@
 import { show } from "./checks.js";
-import { checkOpen, checkSameDag, placeAfter, type Step, sourcesOf } from "./graph.js";
+import { checkOpen, checkSameDag, placeAfter, type Source, type Step, sourcesOf } from "./graph.js";
 import { targetOf, type Upstream } from "./references.js";
 
 /** Reads one upstream or a list of them. */
-export function stepsOf(upstream: unknown, where: string): Step[] {
+function stepsOf(upstream: unknown, where: string): Step[] {
   return [upstream].flat().map((value) => {
     const target = targetOf(value);
     if (target && target.kind !== "each" && target.kind !== "item") return target;
     const given = target ? "an item, which belongs in `inputs`" : show(value);
     throw new Error(`${where} takes what d.task() or d.group() returned, or a branch's arm, not ${given}.`);
   });
+}
+
+export function sourcesAfter({ after = [] }: { after?: unknown }, where: string): Source[] {
+  return stepsOf(after, `${where}: after`).flatMap(sourcesOf);
 }
 
 /**

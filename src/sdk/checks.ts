@@ -1,6 +1,8 @@
 // DAG files are not type-checked when they load, and may be plain JavaScript: so every option is checked here.
+
 import { parseDuration } from "../model/duration.js";
 import { didYouMean } from "../model/suggest.js";
+import { isRecord } from "../model/values.js";
 
 /** Throws if the value is bad. `where` names it, as in `Task "load": retries`. */
 export type Check = (value: unknown, where: string) => void;
@@ -9,9 +11,7 @@ const MAX_ID_LENGTH = 250;
 /** Counts are stored as 32-bit integers. */
 const MAX_INTEGER = 2 ** 31 - 1;
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
-}
+export { isRecord };
 
 export function toArray<T>(value: T | readonly T[] | undefined): T[] {
   return value === undefined ? [] : ([value].flat() as T[]);

@@ -2,7 +2,7 @@
 import { TRIGGER_RULES } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";
 import { isAsset } from "./assets.js";
-import { stepsOf } from "./chain.js";
+import { sourcesAfter } from "./chain.js";
 import {
   anything,
   arrayOf,
@@ -17,9 +17,9 @@ import {
   shape,
 } from "./checks.js";
 import { branchResult, plainResult, sensorResult, shortCircuitResult } from "./conclusions.js";
-import { checkSameDag, type GroupNode, placeAfter, sourcesOf, type TaskNode } from "./graph.js";
+import { checkSameDag, type GroupNode, placeAfter, type TaskNode } from "./graph.js";
 import { type Duration, inherit, millisecondsOf, POLICY_CHECKS } from "./policy.js";
-import { listOf, reference, targetOf } from "./references.js";
+import { listOf, reference, targetOf, withArms } from "./references.js";
 import type { GroupOptions, Scope } from "./scope.js";
 import {
   addTask,
@@ -61,7 +61,7 @@ const CHECKS = {
 type Build = (scope: Scope, item: unknown) => unknown;
 type SensorOptions = TaskOptions & { every: Duration; giveUpAfter: Duration; onGiveUp?: "fail" | "skip" };
 
-const resultOf = (task: TaskNode, properties?: object): unknown => reference({ kind: "task", task }, properties);
+const resultOf = (task: TaskNode): unknown => reference({ kind: "task", task });
 
 /** Checks a declaration, and answers the task's full id. */
 function admit(place: Place, kind: keyof typeof CHECKS, id: string, options: TaskOptions, body?: unknown): string {
@@ -104,7 +104,7 @@ function addGroup(
     throw new Error(`${where} is inside the mapped group "${outer.id}", but mapping does not nest.`);
   }
   const over = kind === "groupEach" ? listOf(options.over, `${where}: over`) : undefined;
-  const after = stepsOf(options.after === undefined ? [] : options.after, `${where}: after`).flatMap(sourcesOf);
+  const after = sourcesAfter(options, where);
   const sources = [...sourcesOfList(over), ...after];
   for (const { task } of sources) checkSameDag(graph, task, where);
 
@@ -132,10 +132,7 @@ export function scopeAt(place: Place): Scope {
       const code = { body, conclude: branchResult };
       const task = addTask(place, full, { options, traits: { operator: "branch" }, code });
       for (const arm of options.arms) task.arms.set(arm, new Set());
-      return resultOf(
-        task,
-        Object.fromEntries(options.arms.map((arm) => [arm, reference({ kind: "arm", task, arm })])),
-      );
+      return withArms(task);
     },
 
     shortCircuit(id, options: TaskOptions & { skips?: "descendants" | "children" }, body: TaskBody) {

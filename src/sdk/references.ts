@@ -73,6 +73,18 @@ function refuseText(this: { [TARGET]: Target }): never {
 
 const prototype = { [Symbol.toPrimitive]: refuseText, toString: refuseText, toJSON: refuseText };
 
+/** A misspelt arm must not read as `undefined`: the task placed after it would run whatever was chosen. */
+export function withArms(task: TaskNode): unknown {
+  const arms = [...task.arms.keys()];
+  const gates = Object.fromEntries(arms.map((arm) => [arm, reference({ kind: "arm", task, arm })]));
+  return new Proxy(reference({ kind: "task", task }, gates) as object, {
+    get(branch, key) {
+      if (typeof key === "symbol" || key in branch || key === "then") return Reflect.get(branch, key);
+      throw new Error(`Branch "${task.id}" has no arm "${key}". Its arms are ${arms.map(show).join(", ")}.`);
+    },
+  });
+}
+
 /** The caller gives it its public type. */
 export function reference(target: Target, properties: object = {}): unknown {
   return Object.create(prototype, { ...Object.getOwnPropertyDescriptors(properties), [TARGET]: { value: target } });

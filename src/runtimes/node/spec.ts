@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
 import type { DagSpec } from "../../model/dag.js";
 import type { JsonObject } from "../../model/values.js";
@@ -6,12 +7,34 @@ import { checkSchedule } from "../../schedule/timetable.js";
 import type { DagDefinition } from "../../sdk/definition.js";
 import { errorAt } from "./load.js";
 
+/**
+ * Forms must not offer such a default as it was on the day of parsing. zod hides whether it is a function, so this
+ * looks at what it does: it uses the clock, or does not give the same twice.
+ */
+function isComputed(def: { defaultValue: unknown }): boolean {
+  const clock = Date;
+  let usedClock = false;
+  const get = (): DateConstructor => {
+    usedClock = true;
+    return clock;
+  };
+  Object.defineProperty(globalThis, "Date", { get });
+  try {
+    const [first, second] = [def.defaultValue, def.defaultValue];
+    return usedClock || !isDeepStrictEqual(first, second);
+  } finally {
+    Object.defineProperty(globalThis, "Date", { value: clock, writable: true });
+  }
+}
+
 const CONVERSION: NonNullable<Parameters<typeof z.toJSONSchema>[1]> & { io: "input" } = {
   io: "input",
   // What JSON Schema cannot say is left to the author's schema, which parses the conf when the run starts.
   unrepresentable: "any",
   override: ({ zodSchema, jsonSchema }) => {
-    if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+    const { def } = zodSchema._zod;
+    if (def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+    if (def.type === "default" && isComputed(def)) delete jsonSchema.default;
   },
 };
 

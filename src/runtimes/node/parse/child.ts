@@ -41,7 +41,9 @@ function finish(result: LoadResult, reusable: boolean): void {
   recorder = undefined;
 }
 
-const fail = (error: unknown): void => finish({ failure: failureOf(error) }, false);
+function fail(error: unknown): void {
+  finish({ failure: failureOf(error, (text) => recorder?.masker.mask(text) ?? text) }, false);
+}
 
 process.on("uncaughtException", fail);
 process.on("exit", (code) =>

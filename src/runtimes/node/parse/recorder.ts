@@ -4,6 +4,8 @@ import { constants, existsSync, readdirSync, readFileSync, type Stats, statSync 
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import { installed } from "../../../installation.js";
+import { hideVariable } from "../../../services/secrets/sensitive.js";
+import { Masker } from "../../../values/masking.js";
 import type { Access } from "../file-access.js";
 import {
   absoluteIn,
@@ -70,6 +72,8 @@ export class Recorder {
   tainted = false;
   /** Kept, since the DAG's code may catch what is thrown. */
   refusal: Error | undefined;
+  /** Hides the secrets among the variables that were read. */
+  readonly masker = new Masker();
   private readonly projects: string[];
   private readonly seen = new Set<string>();
   private readonly written = new Set<string>();
@@ -85,6 +89,7 @@ export class Recorder {
   variable(name: string, value: string | undefined): void {
     if (Object.hasOwn(this.readings.digests, `$${name}`) || !askedByUser()) return;
     this.readings.digests[`$${name}`] = value === undefined ? "unset" : digest(value);
+    for (const secret of hideVariable(name, value ?? "").secrets) this.masker.add(secret);
     this.report({ kind: "variable", name });
   }
 

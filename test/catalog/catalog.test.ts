@@ -1,0 +1,224 @@
+import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { startCatalog } from "../../src/catalog/catalog.js";
+import { leaseBidder } from "../../src/scheduler/lease.js";
+import { Scheduler } from "../../src/scheduler/scheduler.js";
+import { loadBundle } from "../../src/store/bundles.js";
+import { listDagFiles, readHolders } from "../../src/store/dag-files.js";
+import { openDatabase } from "../../src/store/open.js";
+import { writeFiles } from "../support/folders.js";
+import { dagFile, HEADER, packageFiles, project } from "./support.js";
+
+const eventually = (read) => expect.poll(read, { timeout: 50_000, interval: 20 });
+
+/** A real parser, scheduler and database, with a note of what is parsed and reported. */
+async function system(files) {
+  const { home, options, parser } = project(files);
+  const database = await openDatabase(":memory:");
+  const { epoch } = await leaseBidder(database)();
+  const scheduler = new Scheduler({ database, epoch, alerts: [], parallelism: 1, queues: {}, trial: false });
+  onTestFinished(() => scheduler.stop().then(() => database.close()));
+  const parsed = [];
+  const alerts = [];
+  const submit = vi.fn((name, input) => {
+    if (name === "reportImportError") alerts.push(input.message);
+    return scheduler.submit(name, input);
+  });
+  const runtimes = [{ ...parser, parse: (file) => parsed.push(file) && parser.parse(file) }];
+  const begin = (overrides = {}) => {
+    const catalog = startCatalog({
+      ...options,
+      runtimes,
+      database,
+      submit,
+      salt: "",
+      watch: true,
+      log() {},
+      ...overrides,
+    });
+    onTestFinished(() => catalog.close());
+    return catalog;
+  };
+  const latest = () =>
+    database.queries
+      .selectFrom("dags")
+      .innerJoin("versions", "versions.id", "dags.version_id")
+      .selectAll("versions")
+      .where("stale", "=", 0)
+      .execute();
+  return {
+    home,
+    database,
+    parsed,
+    alerts,
+    submit,
+    begin,
+    latest,
+    start: (overrides) => begin(overrides).ready,
+    write: (changes) => writeFiles(home, changes),
+    /** By DAG, the id of its first task. */
+    live: async () =>
+      Object.fromEntries((await latest()).map((row) => [row.dag_id, JSON.parse(row.graph).tasks[0].id])),
+    holders: async () => Object.fromEntries(await readHolders(database)),
+    errors: async () =>
+      (await listDagFiles(database)).flatMap(({ file, error }) => (error ? [`${file}: ${error.message}`] : [])),
+  };
+}
+
+test("follows a file that is saved, broken, mended and deleted", async () => {
+  const { home, start, write, live, errors, alerts, latest, database } = await system({ "dags/a.ts": dagFile("a") });
+  await start();
+  const [{ bundle }] = await latest();
+  expect(Buffer.from((await loadBundle(database, bundle)).sources["a.ts"]).toString()).toBe(dagFile("a"));
+
+  write({ "dags/a.ts": dagFile("a", '"t"', 'throw new Error("broken");') });
+  await eventually(errors).toEqual(["a.ts: broken"]);
+  expect(await live()).toEqual({ a: "only" });
+
+  write({ "dags/a.ts": dagFile("a", '"mended"'), "dags/new/deep/b.ts": dagFile("b") });
+  await eventually(live).toEqual({ a: "mended", b: "only" });
+  await eventually(errors).toEqual([]);
+
+  rmSync(join(home, "dags/a.ts"));
+  write({ "dags/.millraceignore": "deep/" });
+  await eventually(() => listDagFiles(database)).toEqual([]);
+  expect([await live(), alerts]).toEqual([{}, ["a.ts:2: broken"]]);
+});
+
+test("reloads a file when anything that it read changes, and no other file", async () => {
+  const code = `import fs from "node:fs"; import { name } from "../lib/name";
+    const extra = __dirname + "/../config/extra.txt";
+    const id = [name, fs.readdirSync(__dirname + "/sql").length, fs.existsSync(extra) && fs.readFileSync(extra)].join("-");`;
+  const { start, write, live, parsed } = await system({
+    "dags/a.ts": dagFile("a", "id", code),
+    "dags/b.ts": dagFile("b"),
+    "dags/sql/1.sql": "",
+    "lib/name.ts": 'export const name = "x";',
+  });
+  await start();
+  for (const [path, text, id] of [
+    ["lib/name.ts", 'export const name = "y";', "y-1-false"],
+    ["dags/sql/2.sql", "", "y-2-false"],
+    ["config/extra.txt", "new", "y-2-new"],
+    ["config/extra.txt", "old", "y-2-old"],
+  ]) {
+    write({ [path]: text, "dags/b.ts": dagFile("b") });
+    await eventually(live).toEqual({ a: id, b: "only" });
+  }
+  expect(parsed.filter((file) => file === "b.ts")).toHaveLength(1);
+});
+
+test("a restart parses only what failed or changed, unless the salt differs", async () => {
+  const { home, start, parsed, alerts, live, latest } = await system({
+    "dags/same.ts": dagFile("same"),
+    "dags/gone.ts": dagFile("gone"),
+    "dags/staged.ts": dagFile("staged", '"t"', "process.env.STAGE;"),
+    "dags/broken.ts": `${HEADER} throw 1;`,
+  });
+  const restart = async (overrides) => {
+    await start({ watch: false, ...overrides });
+    return parsed.splice(0).sort();
+  };
+  await restart();
+  rmSync(join(home, "dags/gone.ts"));
+  expect(await restart()).toEqual(["broken.ts"]);
+  expect(await live()).toEqual({ same: "only", staged: "t" });
+  expect(await restart({ environment: { STAGE: "live" } })).toEqual(["broken.ts", "staged.ts"]);
+  expect(await restart({ salt: "upgraded" })).toEqual(["broken.ts", "same.ts", "staged.ts"]);
+  expect((await latest()).map(({ number }) => number)).toEqual([1, 1]);
+  expect(alerts).toHaveLength(1);
+});
+
+test("a DAG can move, be traded or have its file renamed, with no alarm", async () => {
+  const { home, start, write, holders, alerts } = await system({
+    "dags/1.ts": dagFile("a"),
+    "dags/2.ts": dagFile("b"),
+  });
+  await start();
+  write({ "dags/1.ts": dagFile("b"), "dags/2.ts": dagFile("a") });
+  await eventually(holders).toEqual({ a: "2.ts", b: "1.ts" });
+  renameSync(join(home, "dags/2.ts"), join(home, "dags/0.ts"));
+  await eventually(holders).toEqual({ a: "0.ts", b: "1.ts" });
+  expect(alerts).toEqual([]);
+});
+
+test("a taken id is an import error until its holder lets go", async () => {
+  const { start, write, holders, errors } = await system({ "dags/old.ts": dagFile("a") });
+  await start();
+  write({ "dags/new.ts": dagFile("a") });
+  await eventually(errors).toEqual([expect.stringMatching(/^new.ts: .*already used in old.ts/)]);
+  write({ "dags/old.ts": dagFile("b") });
+  await eventually(errors).toEqual([]);
+  expect(await holders()).toEqual({ a: "new.ts", b: "old.ts" });
+});
+
+test("what the policy refuses is an import error", async () => {
+  const { start, errors, live } = await system({ "dags/a.ts": dagFile("a"), "dags/b.ts": dagFile("b") });
+  await start({ check: async ({ id }) => (id === "a" ? "It has no owner." : undefined) });
+  expect([await errors(), await live()]).toEqual([
+    ['a.ts: The policy refuses DAG "a": It has no owner.'],
+    { b: "only" },
+  ]);
+});
+
+test("a folder may appear late, be replaced, and be a link that is swapped", async () => {
+  const { home, start, write, live } = await system({});
+  await start();
+  write({ "dags/a.ts": dagFile("a", '"late"') });
+  await eventually(live).toEqual({ a: "late" });
+
+  rmSync(join(home, "dags"), { recursive: true });
+  mkdirSync(join(home, "dags"));
+  for (const id of ["replaced", "edited"]) {
+    write({ "dags/a.ts": dagFile("a", `"${id}"`) });
+    await eventually(live).toEqual({ a: id });
+  }
+
+  rmSync(join(home, "dags"), { recursive: true });
+  symlinkSync("current/dags", join(home, "dags"));
+  for (const release of ["one", "two"]) {
+    write({
+      [`${release}/dags/a.ts`]: dagFile("a", "id", 'import id from "../id.txt";'),
+      [`${release}/id.txt`]: release,
+    });
+    symlinkSync(release, join(home, "next"));
+    renameSync(join(home, "next"), join(home, "current"));
+    await eventually(live).toEqual({ a: release });
+  }
+  write({ "two/id.txt": "three" });
+  await eventually(live).toEqual({ a: "three" });
+});
+
+test("an error clears once the missing package or module is there", async () => {
+  const { start, write, live, errors } = await system({
+    "dags/a.ts": dagFile("a", "id", 'import id from "@acme/ids";'),
+    "dags/b.ts": dagFile("b", "id", 'import id from "../lib/id";'),
+  });
+  await start();
+  expect(await errors()).toHaveLength(2);
+  write({ ...packageFiles("@acme/ids", 'export { default } from "inner";'), "lib/id.ts": 'export default "local";' });
+  await eventually(errors).toEqual([expect.stringMatching(/^a.ts: .*'inner'/)]);
+  write({ ...packageFiles("inner", 'export default "installed";'), "node_modules/.package-lock.json": "{}" });
+  await eventually(live).toEqual({ a: "installed", b: "local" });
+});
+
+test("the fix for a hanging file does not wait for its time-out", async () => {
+  const marker = `require("fs").writeFileSync(__dirname + "/b.ts", ${JSON.stringify(dagFile("b"))});`;
+  const { begin, write, live } = await system({
+    "dags/a.ts": dagFile("a", '"t"', `${marker} await new Promise(() => {});`),
+  });
+  begin();
+  await eventually(live).toEqual({ b: "only" });
+  write({ "dags/a.ts": dagFile("a") });
+  await eventually(live).toEqual({ a: "only", b: "only" });
+});
+
+test("a registration that fails is tried again", async () => {
+  const { start, submit, live } = await system({ "dags/a.ts": dagFile("a") });
+  submit.mockRejectedValueOnce(new Error("The disk is full."));
+  const log = vi.fn();
+  await start({ log });
+  await eventually(live).toEqual({ a: "only" });
+  expect(log).toHaveBeenCalledWith("Could not record a.ts: The disk is full.");
+});
