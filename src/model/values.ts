@@ -15,6 +15,13 @@ export const MAX_MAPPED_ITEMS = 100_000;
 /** The XCom key of a task's result. */
 export const RESULT_KEY = "return_value";
 
+/** A plain object, not an instance of a class. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
+}
+
 /** Data too big to return, kept by the file service. */
 export interface StoredFile {
   name: string;

@@ -37,7 +37,7 @@ export function maskedService(service: TaskService, masker: Masker): TaskService
 export function maskOutcome(outcome: Outcome, masker: Masker): Outcome {
   if (outcome.kind === "failure") return { ...outcome, error: maskFailure(outcome.error, masker) };
   if (outcome.kind === "skip") return { ...outcome, reason: maskAndCut(outcome.reason, masker) };
-  if (outcome.kind !== "success" || !outcome.value || masker.isEmpty) return outcome;
+  if (outcome.kind !== "success" || !outcome.value || masker.size === 0) return outcome;
   return { ...outcome, value: withSecrets(outcome.value, masker) };
 }
 

@@ -9,7 +9,8 @@ export const canListSessions: boolean = process.platform === "linux";
 /** The live processes in these sessions, but for this one. With `since`, those started earlier may be left out. */
 export function sessionMembers(sessions: readonly number[], since?: number): number[] {
   if (!canListSessions) return [];
-  return candidates(since).filter((pid) => pid !== process.pid && sessions.includes(sessionOf(pid)));
+  // Threads take their ids from the same series, and this process's own include its main one.
+  return candidates(since).filter((pid) => sessions.includes(sessionOf(pid)) && !existsSync(`/proc/self/task/${pid}`));
 }
 
 /** The id of the process that was started last, or NaN where the system does not tell. */

@@ -13,7 +13,11 @@ export class SupervisedProcess {
   readonly ended: Promise<string>;
   private readonly sessions = new Set<number>();
 
-  constructor(command: string, parameters: string[], options: Pick<SpawnOptions, "cwd" | "env" | "stdio" | "serialization">) {
+  constructor(
+    command: string,
+    parameters: string[],
+    options: Pick<SpawnOptions, "cwd" | "env" | "stdio" | "serialization">,
+  ) {
     const child = spawn(command, parameters, { ...options, detached: true });
     this.child = child;
     if (child.pid !== undefined) this.adopt(child.pid);

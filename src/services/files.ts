@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
-import { access, chmod, copyFile, link, lstat, mkdir, open, rm, stat } from "node:fs/promises";
+import { chmod, copyFile, link, lstat, mkdir, open, rename, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { Refusal } from "../model/errors.js";
 import type { StoredFile } from "../model/values.js";
 import { safeFileName } from "../values/file-name.js";
 
 const READ_ONLY = 0o444;
+/** Beside the path that readers get, which is made from it, and made again if one of them moves or changes it. */
+const ORIGINAL = ".original";
 /** The run, a random part, and a name that `safeFileName` gave. */
 const KEY = /^\d+\/[0-9a-f-]{36}\/(?!\.)[^/\\\0]+$/;
 
@@ -24,7 +26,7 @@ export function createFiles(folder: string): Files {
   return {
     async save(runKey, name, scratchPath) {
       const key = `${runKey}/${randomUUID()}/${safeFileName(name)}`;
-      const path = join(root, key);
+      const path = join(root, dirname(key), ORIGINAL);
       try {
         const scratch = await stat(scratchPath).catch(() => undefined);
         if (!scratch?.isFile()) {
@@ -32,8 +34,13 @@ export function createFiles(folder: string): Files {
           throw new Refusal("invalid", `saveFile("${name}") found ${found} at the path it gave. Write one file there.`);
         }
         await mkdir(dirname(path), { recursive: true });
-        await take(scratchPath, path);
+        // A link to a file elsewhere is copied, since that file may change.
+        const entry = await lstat(scratchPath);
+        await duplicate(scratchPath, path, entry.isFile() && entry.nlink === 1);
         await chmod(path, READ_ONLY);
+        // A whole second survives being copied, and any later write differs from one that has passed.
+        const stamp = Math.floor(Date.now() / 1000) - 1;
+        await utimes(path, stamp, stamp);
         await Promise.all([path, dirname(path), join(root, String(runKey)), root, dirname(root)].map(sync));
         return { name, bytes: scratch.size, key };
       } catch (error) {
@@ -47,9 +54,22 @@ export function createFiles(folder: string): Files {
     async open({ key }) {
       if (!KEY.test(key)) throw new Refusal("invalid", `"${key}" is not the key of a file that saveFile stored.`);
       const path = join(root, key);
-      await access(path).catch(() => {
+      const original = join(dirname(path), ORIGINAL);
+      const { size, mtime } = await stat(original).catch(() => {
         throw new Refusal("not_found", `The file "${key}" is gone. Files are deleted with the run that saved them.`);
       });
+      const offered = await stat(path).catch(() => undefined);
+      if (offered?.size === size && offered.mtime.getTime() === mtime.getTime()) return path;
+      const draft = `${original}.${randomUUID()}`;
+      try {
+        // Permissions do not stop root from writing through a link.
+        await duplicate(original, draft, process.getuid?.() !== 0);
+        await utimes(draft, mtime, mtime);
+        await sync(draft);
+        await rename(draft, path);
+      } finally {
+        await rm(draft, { force: true });
+      }
       return path;
     },
 
@@ -57,11 +77,9 @@ export function createFiles(folder: string): Files {
   };
 }
 
-/** Copies only if it must: across file systems, or when the scratch path is a link to a file that may change. */
-async function take(scratchPath: string, path: string): Promise<void> {
-  const copy = (): Promise<void> => copyFile(scratchPath, path, constants.COPYFILE_FICLONE);
-  const scratch = await lstat(scratchPath);
-  await (scratch.isFile() && scratch.nlink === 1 ? link(scratchPath, path).catch(copy) : copy());
+async function duplicate(from: string, to: string, mayLink: boolean): Promise<void> {
+  const copy = (): Promise<void> => copyFile(from, to, constants.COPYFILE_FICLONE);
+  await (mayLink ? link(from, to).catch(copy) : copy());
 }
 
 async function sync(path: string): Promise<void> {

@@ -1,6 +1,6 @@
 import { DevalueError, parse, stringify } from "devalue";
-import { type Json, MAX_VALUE_BYTES, type StoredValue } from "../model/values.js";
-import { maskValue } from "./masking.js";
+import { isRecord, type Json, MAX_VALUE_BYTES, type StoredValue } from "../model/values.js";
+import { JSON_STRING_OR_NUMBER, maskValue } from "./masking.js";
 
 const MAX_DEPTH = 1000;
 /** Past this many parts a value is refused unmeasured: shared references can make its text astronomically long. */
@@ -31,14 +31,11 @@ export function decodeValue(stored: StoredValue): unknown {
 
 /** The value for people to read, masked: `"NaN"`, `"12n"`, an ISO date, `{ Map: entries }`, `{ Bytes: base64 }`. */
 export function displayValue(stored: StoredValue): Json {
-  const value = decodeValue(maskValue(stored));
-  return stored.encoding === "json" ? (value as Json) : render(value, new Set(), { parts: MAX_VALUE_BYTES });
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object" || value === null) return false;
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === Object.prototype || prototype === null;
+  const masked = maskValue(stored);
+  if (masked.encoding === "devalue") return render(decodeValue(masked), new Set(), { parts: MAX_VALUE_BYTES });
+  // Other languages write integers that a number would round.
+  const isRounded = (token: string): boolean => /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
+  return JSON.parse(masked.text.replace(JSON_STRING_OR_NUMBER, (token) => (isRounded(token) ? `"${token}n"` : token)));
 }
 
 function serialise(value: unknown): StoredValue {

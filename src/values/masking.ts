@@ -6,7 +6,7 @@ const DISTINCTIVE_LENGTH = 5;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 /** A stream's line is passed on in pieces once it is this long. */
 const MAX_PENDING_LENGTH = 64 * 1024;
-const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+export const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 type Span = [start: number, end: number];
 
@@ -21,8 +21,9 @@ export class Masker {
     for (const secret of secrets) this.add(secret);
   }
 
-  get isEmpty(): boolean {
-    return this.spellings.size === 0;
+  /** How many secrets it knows. */
+  get size(): number {
+    return this.secrets.size;
   }
 
   add(secret: string): void {
@@ -35,7 +36,7 @@ export class Masker {
   }
 
   mask(text: string): string {
-    return this.isEmpty ? text : hide(text, this.spansIn(text));
+    return this.size === 0 ? text : hide(text, this.spansIn(text));
   }
 
   /** The secrets that `text` gives away, in any spelling. */

@@ -14,8 +14,8 @@ export function dagFile(bodies: Record<string, string>, prelude = ""): string {
   return `import { execSync, spawn } from "node:child_process";
     import { pbkdf2 } from "node:crypto";
     import { once } from "node:events";
-    import { writeSync } from "node:fs";
-    import { createServer } from "node:net";
+    import { watch, writeSync } from "node:fs";
+    import { connect, createServer } from "node:net";
     import { setTimeout as sleep } from "node:timers/promises";
     import { dag } from "millrace";
     import { bash } from "millrace/operators";
@@ -70,7 +70,7 @@ export async function startPool(bodies, { prelude = "", idleMs = undefined, ...c
   }
   const job = (taskId, jobChanges = {}) => taskJob(taskId, { code, ...jobChanges });
   const run = (taskId, jobChanges = {}, service = {}) => start(job(taskId, jobChanges), service).ended;
-  return { pool, code, deploy, job, start, run, pid: async () => (await run("pid")).value };
+  return { options, pool, code, deploy, job, start, run, pid: async () => (await run("pid")).value };
 }
 
 /** A process that has ended but has not been collected does not count. */

@@ -1,3 +1,5 @@
+import { mkdirSync, readdirSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { httpServer } from "../support/http.js";
 import { dagFile, isAlive, startPool } from "./harness.js";
@@ -117,6 +119,25 @@ test("cancelling and closing end jobs, whether they wait or run", async () => {
   }
 });
 
+test("scratch files go with a runner that dies, and in time those of a server that was killed", async () => {
+  const { run, pool, options } = await startPool({ crash: "await context.saveFile('half', () => process.exit(1))" });
+  const scratch = join(options.cacheFolder, "scratch");
+  for (const name of ["abandoned", "in-use"]) mkdirSync(join(scratch, name), { recursive: true });
+  utimesSync(join(scratch, "abandoned"), 0, 0);
+  await run("crash");
+  await pool.close();
+  await expect.poll(() => readdirSync(scratch), patiently).toEqual(["in-use"]);
+});
+
+test("a runner sends alerts, which it loads only then", async () => {
+  const { start } = await startPool({});
+  const { port, received } = await httpServer();
+  const connection = async () => ({ connection: { type: "http", host: "127.0.0.1", port, extra: {} }, secrets: [] });
+  const alert = { ...callbackJob({ target: { alert: "webhook:hook" } }), code: null };
+  expect((await start(alert, { connection }).ended).outcome).toEqual({ kind: "success" });
+  expect(received[0].body).toContain("boom");
+});
+
 test("a runner that cannot start, or a bundle that is missing, fails the job", async () => {
   const { run, code } = await startPool({}, { environment: { NODE_OPTIONS: "--no-such-flag" } });
   for (const { outcome } of await times(3, () => run("pid"))) expect(outcome.error.message).toContain("--no-such-flag");
@@ -124,7 +145,10 @@ test("a runner that cannot start, or a bundle that is missing, fails the job", a
 });
 
 test("a task that leaves anything behind is its runner's last", async () => {
+  const { port } = await httpServer();
   const leftovers = {
+    socket: `const socket = connect(${port}, "127.0.0.1"); await once(socket, "connect"); socket.unref()`,
+    watcher: "watch('.', { persistent: false })",
     timer: "setInterval(() => console.log('late'), 5)",
     unreferenced: "setTimeout(() => console.log('late'), 1e5).unref()",
     promised: "sleep(1e5, 0, { ref: false })",
@@ -152,13 +176,17 @@ test("a task that leaves anything behind is its runner's last", async () => {
 test("a task that tidies up, or leaves only a kept-alive connection, keeps its runner warm", async () => {
   const { url } = await httpServer();
   const tidy = {
+    request: `await once((await once(get("${url}"), "response"))[0].resume(), "end")`,
     fetch: `await (await fetch("${url}", { signal: AbortSignal.timeout(1e5) })).text()`,
     shell: "await bash`true | cat`; execSync('true')",
+    worker: "await once(new Worker('', { eval: true }), 'exit')",
     timer: "clearTimeout(setTimeout(() => {}, 1e5).unref()); context.progress(1, 2); context.progress(2, 2)",
     environment: "process.env.BRIEF = 'yes'; delete process.env.BRIEF",
     error: "throw new Error('ordinary')",
   };
-  const { run, pid } = await startPool(tidy);
+  const { run, pid } = await startPool(tidy, {
+    prelude: 'import { get } from "node:http"; import { Worker } from "node:worker_threads";',
+  });
   const runner = await pid();
   for (const id of Object.keys(tidy)) expect([id, (await run(id)).system, await pid()]).toEqual([id, "", runner]);
 });

@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createFiles } from "../../src/services/files.js";
@@ -18,6 +19,17 @@ test("a saved file leaves scratch, is read-only, and goes with its run", async (
   await files.removeRun(1);
   await expect(files.open(first)).rejects.toThrow("is gone");
   expect(readFileSync(await files.open(second), "utf8")).toBe("three");
+});
+
+test("a reader that deletes or overwrites a file spoils it for no other", async () => {
+  const files = createFiles(tempFolder());
+  const file = await files.save(1, "data", join(tempFolder({ data: "good" }), "data"));
+  const read = async () => readFileSync(await files.open(file), "utf8");
+  rmSync(await files.open(file));
+  expect(await Promise.all([read(), read()])).toEqual(["good", "good"]);
+  // Only root gets to write.
+  await writeFile(await files.open(file), "oops").catch(() => {});
+  expect(await read()).toBe("good");
 });
 
 test("a link is stored as the content that it had", async () => {

@@ -52,6 +52,12 @@ test("any data survives storage as UTF-8, and its display is JSON", () => {
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
+test("an integer from another language is shown unrounded", () => {
+  const text = '[12345678901234567890, 1000000000000000000, 0.12345678901234568, "12345678901234567890"]';
+  const shown = ["12345678901234567890n", 1e18, 0.12345678901234568, "12345678901234567890"];
+  expect(displayValue({ encoding: "json", text })).toEqual(shown);
+});
+
 test("a cycle is kept, and shown", () => {
   const node = { name: "a", self: undefined };
   node.self = node;

@@ -1,7 +1,8 @@
 import type { CallbackJob, Job, Outcome, ParamsJob, TaskJob } from "../../model/jobs.js";
+import { isRecord } from "../../model/values.js";
 import type { CallbackEvent, Context } from "../../sdk/context.js";
 import type { DagDefinition } from "../../sdk/definition.js";
-import { decodeValue, encodeValue, isRecord } from "../../values/codec.js";
+import { decodeValue, encodeValue } from "../../values/codec.js";
 import { Attempt, type AttemptOptions, runOf } from "./execute/attempt.js";
 import { FinalFailure, outcomeOfError } from "./execute/endings.js";
 import { type ListCache, resolveInputs } from "./execute/inputs.js";

@@ -15,6 +15,14 @@ import { FinalFailure, Skip } from "./endings.js";
 import { graphOf } from "./inputs.js";
 
 const NULL: StoredValue = { encoding: "json", text: "null" };
+const SIGNAL = Symbol("signal");
+/** One getter for all contexts: a new one for each would make V8 give each a new shape, which is slow. */
+const LAZY_SIGNAL = {
+  enumerable: true,
+  get(this: { [SIGNAL]: () => AbortSignal }): AbortSignal {
+    return this[SIGNAL]();
+  },
+};
 
 export interface AttemptOptions {
   service: TaskService;
@@ -22,7 +30,7 @@ export interface AttemptOptions {
   readonly signal: AbortSignal;
   /** Told of each secret that the job hands to `context.mask`. */
   mask(secret: string): void;
-  /** Hides secrets in an error before it is cut to size, after which half of one could no longer be found. */
+  /** Hides secrets in errors and records before they are cut to size, after which half of one could no longer be found. */
   masker?: Masker;
   /** Where `saveFile` has its files written. It is created when first needed. */
   scratchFolder: string;
@@ -44,7 +52,8 @@ export class Attempt {
     const facts = job.kind === "task" ? job.run : job.kind === "callback" ? job.callback.run : null;
     const subject = job.kind === "task" ? job : job.kind === "callback" ? job.callback.subject : null;
     // Each function stands alone, since tasks destructure their context.
-    this.context = {
+    const context: Omit<Context, "signal"> & { [SIGNAL]: () => AbortSignal } = {
+      [SIGNAL]: () => options.signal,
       params: {},
       run: runOf(facts),
       dag: {
@@ -54,9 +63,6 @@ export class Attempt {
         path: definition?.path,
       },
       task: { id: subject?.taskId ?? "", mapIndex: subject?.mapIndex ?? -1, tryNumber: subject?.tryNumber ?? 1 },
-      get signal(): AbortSignal {
-        return options.signal;
-      },
       skip,
       fail,
       xcom: { push: (key, value) => this.push(key, value), pull: (taskId, key) => this.pull(taskId, key) },
@@ -73,7 +79,7 @@ export class Attempt {
       saveFile: (name, write) => this.saveFile(name, write),
       openFile: (file) => service.openFile(file),
       progress: (done, total) => this.details.progress(done, total),
-      record: (kind, text) => this.details.record(String(kind), String(text)),
+      record: (kind, text) => this.details.record(String(kind), options.masker?.mask(String(text)) ?? String(text)),
       mask: (secret) => options.mask(String(secret ?? "")),
       onEnd: (cleanUp) => void this.cleanUps.push(cleanUp),
       runs: {
@@ -83,6 +89,7 @@ export class Attempt {
           (await service.findRun({ ...query, logicalDate: query.logicalDate?.getTime() })) ?? undefined,
       },
     };
+    this.context = Object.defineProperty(context, "signal", LAZY_SIGNAL) as typeof context & Context;
   }
 
   get hasLooseEnds(): boolean {

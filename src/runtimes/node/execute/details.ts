@@ -22,10 +22,9 @@ export class DetailsReporter {
     this.changed();
   }
 
+  /** `text` is already masked, since half of a secret could no longer be found. */
   record(kind: string, text: string): void {
-    // Cutting it here, before it is masked, could leave the start of a secret showing.
-    const kept = text.length > MAX_RECORD_LENGTH ? `(${text.length} characters, too long to keep)` : text;
-    this.details.recorded = withLatest(this.details.recorded, { kind, text: kept });
+    this.details.recorded = withLatest(this.details.recorded, { kind, text: text.slice(0, MAX_RECORD_LENGTH) });
     this.changed();
   }
 

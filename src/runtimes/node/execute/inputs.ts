@@ -1,8 +1,8 @@
 import type { TaskSpec } from "../../../model/dag.js";
 import type { JobInput, TaskJob } from "../../../model/jobs.js";
-import { RESULT_KEY, type StoredValue } from "../../../model/values.js";
+import { isRecord, RESULT_KEY, type StoredValue } from "../../../model/values.js";
 import type { DagDefinition } from "../../../sdk/definition.js";
-import { decodeValue, encodeValue, isRecord } from "../../../values/codec.js";
+import { decodeValue, encodeValue } from "../../../values/codec.js";
 import type { TaskService } from "../../runtime.js";
 import { FinalFailure } from "./endings.js";
 

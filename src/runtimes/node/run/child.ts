@@ -17,11 +17,15 @@ import { acceptChanges, leftRunning, processChanged, watchForLeftovers } from ".
 const ABORT_PATIENCE_MS = 500;
 /** How long a job's connections and short timers may take to end after the job has. */
 const WIND_DOWN_MS = 100;
+/** It is counted in steps, so that one stall of the whole process does not use it up. */
+const WIND_DOWN_STEPS = 4;
 /** Modules cannot be unloaded, so a runner that has loaded this many versions makes way for a new one. */
 const MAX_BUNDLES = 32;
 /** A runner that has grown past this is not kept. Only jobs that take long enough to get there pay for the check. */
 const MAX_KEPT_BYTES = 512 * 2 ** 20;
 const SLOW_JOB_MS = 20;
+/** Every secret that a runner has seen is looked for in all later output. */
+const MAX_KEPT_SECRETS = 1000;
 
 const NEVER_SETTLES = "The task waits for a promise that can never settle: nothing is left that could resolve it.";
 
@@ -44,6 +48,8 @@ class RunningJob implements ExecuteOptions {
   /** From an error that nothing caught. */
   private strayOutcome: Outcome | undefined;
   private startedAt = performance.now();
+  private ms = 0;
+  private windDownSteps = 0;
   private spent = false;
   private dedicated = false;
 
@@ -69,6 +75,7 @@ class RunningJob implements ExecuteOptions {
   }
 
   onStart(): void {
+    this.controller?.signal.throwIfAborted();
     this.startedAt = performance.now();
     if (this.announce) report({ type: "started" });
   }
@@ -84,6 +91,7 @@ class RunningJob implements ExecuteOptions {
       this.spent = true;
       this.outcome = outcomeOfError(error, masker);
     }
+    this.ms = performance.now() - this.startedAt;
     clearTimeout(this.patience);
     windDown.refresh();
   }
@@ -113,10 +121,12 @@ class RunningJob implements ExecuteOptions {
     }
   }
 
-  onWindDownOver(): void {
+  onWindDownStep(): void {
+    if (!this.outcome) return;
     // Output that is still queued belongs to the job.
-    if (process.stdout.writableLength + process.stderr.writableLength > 0) windDown.refresh();
-    else if (this.outcome) this.finish(this.outcome, leftRunning() ?? "a timer, a connection or other work");
+    const writing = process.stdout.writableLength + process.stderr.writableLength > 0;
+    if (writing || ++this.windDownSteps < WIND_DOWN_STEPS) windDown.refresh();
+    else this.finish(this.outcome, leftRunning() ?? "a timer, a connection or other work");
   }
 
   private async load(folder: string): Promise<Map<string, DagDefinition>> {
@@ -130,10 +140,11 @@ class RunningJob implements ExecuteOptions {
   private finish(outcome: Outcome, leftover: string | undefined): void {
     current = undefined;
     channel.keepAlive(true);
-    const ms = performance.now() - this.startedAt;
-    const bloated = ms > SLOW_JOB_MS && process.memoryUsage.rss() > MAX_KEPT_BYTES;
+    const { ms, dedicated } = this;
+    const bloated = masker.size > MAX_KEPT_SECRETS || (ms > SLOW_JOB_MS && process.memoryUsage.rss() > MAX_KEPT_BYTES);
     const spent = this.spent || leftover !== undefined || bloated || processChanged();
-    report({ type: "done", outcome: this.strayOutcome ?? outcome, ms, spent, leftover, dedicated: this.dedicated });
+    const undisturbed = this.patience === undefined;
+    report({ type: "done", outcome: this.strayOutcome ?? outcome, ms, undisturbed, spent, leftover, dedicated });
   }
 }
 
@@ -144,7 +155,7 @@ const channel = new Channel((order) => {
   void current.run(order.job, order.folder);
 });
 const service = maskedService(channel.service, masker);
-const windDown = setTimeout(() => current?.onWindDownOver(), WIND_DOWN_MS).unref();
+const windDown = setTimeout(() => current?.onWindDownStep(), WIND_DOWN_MS / WIND_DOWN_STEPS).unref();
 
 function onStrayError(error: unknown): void {
   if (current) current.onStrayError(error);

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { afterPendingInput } from "../../job-output.js";
 import type { Assignment, Runner } from "./runner.js";
 
@@ -7,6 +8,11 @@ const REVIEW_MS = 10;
 const FORK_MS = 30;
 /** Loading counts as part of a runner's start for this long. */
 const LOAD_MS = 250;
+/** What it takes to hand a runner a job and hear back. */
+const HANDOVER_MS = 0.05;
+/** Jobs quicker than this are bound by handing them over, which only a few runners can share. */
+const QUICK_MS = 1;
+const RUNNERS_FOR_QUICK_JOBS = Math.min(availableParallelism(), 4);
 
 /** Runners that can stand in for each other, and the jobs that wait for them. It grows only when jobs really wait. */
 export class Lane {
@@ -17,6 +23,8 @@ export class Lane {
   readonly waiting = new Set<Assignment>();
   /** The running average of how long a job takes. */
   private paceMs = 0;
+  /** The time for which jobs have kept others waiting since the lane last grew. */
+  private delayMs = 0;
   private reviewing = false;
 
   constructor(private readonly fork: (lane: Lane) => void) {}
@@ -36,8 +44,12 @@ export class Lane {
   offer(runner: Runner, lastJobMs: number = this.paceMs): void {
     this.paceMs += (Math.min(lastJobMs, FORK_MS) - this.paceMs) / 8;
     const next = this.takeWaiting();
-    if (next) runner.start(next);
-    else this.idle.push(runner);
+    if (next) {
+      this.delayMs += this.paceMs + HANDOVER_MS;
+      runner.start(next);
+    } else {
+      this.idle.push(runner);
+    }
   }
 
   takeWaiting(): Assignment | undefined {
@@ -72,7 +84,12 @@ export class Lane {
         stuck &&= now - since > REVIEW_MS;
       }
     }
-    if (stuck || (this.waiting.size * this.paceMs) / running > FORK_MS) {
+    const queueIsLong = this.waiting.size * this.paceMs > FORK_MS * running;
+    // A short queue that keeps filling up is worth forks too, once it has cost more than they would.
+    const queueLasts =
+      this.delayMs > 2 * FORK_MS * running && (this.paceMs > QUICK_MS || running < RUNNERS_FOR_QUICK_JOBS);
+    if (this.waiting.size > 0 && (stuck || queueIsLong || queueLasts)) {
+      this.delayMs = 0;
       // Tripling reaches any size in a few steps, and a short spell of waiting costs only a few forks.
       const wanted = Math.min(this.waiting.size, Math.max(1, 2 * running));
       for (let count = starting; count < wanted; count++) this.fork(this);

@@ -1,8 +1,9 @@
 // Finds what a job left behind that an empty event loop does not rule out. Each kind is noted when it is made, so that
 // a job which makes none pays for no search.
 import childProcess, { ChildProcess } from "node:child_process";
+import fs, { type FSWatcher } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
-import { Server } from "node:net";
+import { Server, Socket } from "node:net";
 import timers from "node:timers/promises";
 import { canListSessions, latestProcessId, sessionMembers, signal } from "../../sessions.js";
 import { report } from "./channel.js";
@@ -32,8 +33,7 @@ export function watchForLeftovers(): void {
 export function leftRunning(): string | undefined {
   if (processesSince !== undefined && hasProcesses(processesSince)) return "a process";
   processesSince = undefined;
-  for (const session of sessions) report({ type: "session", id: session, live: false });
-  sessions.clear();
+  for (const session of sessions) forgetSession(session);
   for (const [thing, { what, isLive }] of background) {
     if (isLive()) return what;
     background.delete(thing);
@@ -74,7 +74,7 @@ function currentSettings(): unknown[] {
     Date,
     Date.now,
     setTimeout,
-    fetch,
+    globalThis.fetch,
   ];
 }
 
@@ -88,21 +88,29 @@ function hasProcesses(since: number): boolean {
 /** Comparing the whole environment after each job would cost more than a small job does. */
 function watchEnvironment(): void {
   const real = process.env;
+  // Every spawn reads all of it, which is many times quicker from a plain object.
+  const copy = { ...real };
   const write = (name: string | symbol, change: () => boolean): boolean => {
-    if (typeof name === "string" && !variables.has(name)) variables.set(name, real[name]);
-    return change();
+    const changed = change();
+    if (typeof name !== "string") return changed;
+    if (!variables.has(name)) variables.set(name, copy[name]);
+    if (real[name] === undefined) delete copy[name];
+    else copy[name] = real[name];
+    return changed;
   };
-  process.env = new Proxy(real, {
+  process.env = new Proxy(copy, {
     set: (_, name, value) => write(name, () => Reflect.set(real, name, value)),
     defineProperty: (_, name, descriptor) => write(name, () => Reflect.defineProperty(real, name, descriptor)),
     deleteProperty: (_, name) => write(name, () => Reflect.deleteProperty(real, name)),
   });
-  const markChanged = (call: () => unknown): unknown => {
-    settings = [];
+  intercept(process, "loadEnvFile", (call) => {
+    call();
+    for (const name of Object.keys(real)) write(name, () => true);
+  });
+  intercept(process, "umask", (call, _, parameters) => {
+    if (parameters.length > 0) settings = [];
     return call();
-  };
-  intercept(process, "loadEnvFile", markChanged);
-  intercept(process, "umask", (call, _, parameters) => (parameters.length > 0 ? markChanged(call) : call()));
+  });
 }
 
 function watchProcesses(): void {
@@ -112,13 +120,22 @@ function watchProcesses(): void {
   };
   for (const name of ["spawnSync", "execSync", "execFileSync"]) intercept(childProcess, name, noteStart);
   intercept(ChildProcess.prototype, "spawn", (call, child, [options]) => {
-    const result = noteStart(call);
-    if ((options as { detached?: boolean }).detached && child.pid !== undefined) {
-      sessions.add(child.pid);
-      report({ type: "session", id: child.pid, live: true });
+    const result = call();
+    const { pid } = child;
+    if (pid === undefined) return result;
+    processesSince ??= pid - 1;
+    if ((options as { detached?: boolean }).detached) {
+      sessions.add(pid);
+      report({ type: "session", id: pid, live: true });
+      // In a long job, the id could be given to a stranger.
+      child.once("exit", () => signal(-pid, 0) || forgetSession(pid));
     }
     return result;
   });
+}
+
+function forgetSession(id: number): void {
+  if (sessions.delete(id)) report({ type: "session", id, live: false });
 }
 
 function watchBackground(): void {
@@ -138,12 +155,21 @@ function watchBackground(): void {
     background.set(server, { what: "a server", isLive: () => server.listening });
     return call();
   });
+  intercept(Socket.prototype, "unref", (call, socket) => {
+    if (!isCalledByNode()) background.set(socket, { what: "a connection", isLive: () => !socket.destroyed });
+    return call();
+  });
+  intercept(fs, "watch", (call) => {
+    const watcher = call() as FSWatcher;
+    background.set(watcher, { what: "a file watcher", isLive: () => true });
+    return watcher.once("close", () => background.delete(watcher));
+  });
   process.on("worker", (worker) => {
     background.set(worker, { what: "a worker thread", isLive: () => worker.threadId !== -1 });
   });
 }
 
-/** Node's own timers, such as those that close the kept-alive connections of `fetch`, run no user code. */
+/** Node's own timers and sockets, such as the kept-alive connections of `fetch`, run no user code. */
 function isCalledByNode(): boolean {
   // The frames are this function, the observer, its wrapper, and the caller.
   return /[ (]node:/.test(new Error().stack?.split("\n")[4] ?? "");

@@ -1,5 +1,6 @@
 import type { Job, Outcome } from "../../../model/jobs.js";
 import type { Execution, JobHost, RuntimeOptions } from "../../runtime.js";
+import { removeAbandonedScratch } from "../../scratch.js";
 import { cancelled, failed } from "../../stops.js";
 import { unpackBundle } from "../unpack.js";
 import { Lane } from "./lane.js";
@@ -127,7 +128,9 @@ class Pool implements RunnerPool {
     lane.runners.add(runner);
     this.closing.add(runner.closed);
     void runner.closed.then(() => this.closing.delete(runner.closed));
-    this.sweeper ??= setInterval(() => this.sweep(), this.idleMs / 4).unref();
+    if (this.sweeper) return;
+    this.sweeper = setInterval(() => this.sweep(), this.idleMs / 4).unref();
+    void removeAbandonedScratch(this.options.cacheFolder);
   }
 
   private onFree(runner: Runner, last?: { job: Job; done: Done }): void {

@@ -20,6 +20,8 @@ export interface Done {
   outcome: Outcome;
   /** How long the job's code took. */
   ms: number;
+  /** Its code had ended before any order to abort was read. */
+  undisturbed: boolean;
   /** The runner must take no other job. */
   spent?: boolean;
   /** What the job left running, in words. */

@@ -1,6 +1,3 @@
-import { randomUUID } from "node:crypto";
-import { rm } from "node:fs/promises";
-import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { installed } from "../../../installation.js";
 import type { Job, Outcome } from "../../../model/jobs.js";
@@ -8,6 +5,7 @@ import { Masker } from "../../../values/masking.js";
 import { afterPendingInput, JobOutput } from "../../job-output.js";
 import { learnFromJob, maskedService, maskOutcome } from "../../masked-job.js";
 import type { JobHost, RuntimeOptions } from "../../runtime.js";
+import { newScratchFolder, removeScratch } from "../../scratch.js";
 import { cancelled, failed, type Stop, startTimer, timedOut } from "../../stops.js";
 import { SupervisedProcess } from "../../supervised-process.js";
 import { type Done, encodeMessage, lineReader, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
@@ -61,7 +59,7 @@ export class Runner {
     private readonly options: RuntimeOptions,
     private readonly events: RunnerEvents,
   ) {
-    const scratch = join(options.cacheFolder, "scratch", randomUUID());
+    const scratch = newScratchFolder(options.cacheFolder);
     const script = installed("dist/runtimes/node/run/child.js");
     this.process = new SupervisedProcess(process.execPath, [...NODE_FLAGS, script, scratch], {
       env: options.environment,
@@ -77,7 +75,7 @@ export class Runner {
     );
     this.closed = this.process.ended.then(async (ending) => {
       this.onEnded(ending);
-      await rm(scratch, { recursive: true, force: true }).catch((error: Error) => process.emitWarning(error));
+      await removeScratch(scratch);
     });
   }
 
@@ -189,6 +187,8 @@ export class Runner {
     current.done = done;
     current.clearTimer?.();
     if (done.spent || current.stop || (job.kind === "task" && job.isolation === "fresh")) this.retire();
+    // Only what the job left behind ran past the limit.
+    if (job.timeoutMs !== undefined && done.undisturbed && done.ms <= job.timeoutMs) current.stop = undefined;
     // The job's output was written before this report, but on other pipes.
     afterPendingInput(() => {
       if (this.state === "retired") return;
