@@ -67,29 +67,40 @@ export function adx({ high, low }: Prices, period: number): Float64Array {
   return result;
 }
 
-/** Where the close lies between the period's lowest low (`bottom`) and highest high (`bottom + 100`). */
+function larger(a: number, b: number): number {
+  return a + positivePart(b - a);
+}
+
+function smaller(a: number, b: number): number {
+  return a - positivePart(a - b);
+}
+
+/**
+ * Where the close lies between the period's lowest low (`bottom`) and highest high (`bottom + 100`). Every window is
+ * the tail of one block of `period` rows and the head of the next, so each row is looked at only twice (van Herk).
+ */
 function rangePosition({ high, low, close }: Prices, period: number, bottom: number): Float64Array {
   const result = warmingUp(close.length, period - 1);
-  let highestRow = -1;
-  let lowestRow = -1;
-  let highest = 0;
-  let lowest = 0;
-  for (let row = period - 1; row < close.length; row++) {
-    const start = row - period + 1;
-    // The window is searched again only when its extreme has just left it.
-    if (highestRow < start) highest = Number.NEGATIVE_INFINITY;
-    for (let candidate = highestRow < start ? start : row; candidate <= row; candidate++) {
-      if ((high[candidate] as number) < highest) continue;
-      highest = high[candidate] as number;
-      highestRow = candidate;
+  const tailHighs = new Float64Array(period);
+  const tailLows = new Float64Array(period);
+  for (let first = period - 1; first < close.length; first += period) {
+    let highest = high[first] as number;
+    let lowest = low[first] as number;
+    for (let back = 0; back < period; back++) {
+      highest = larger(highest, high[first - back] as number);
+      lowest = smaller(lowest, low[first - back] as number);
+      tailHighs[period - 1 - back] = highest;
+      tailLows[period - 1 - back] = lowest;
     }
-    if (lowestRow < start) lowest = Number.POSITIVE_INFINITY;
-    for (let candidate = lowestRow < start ? start : row; candidate <= row; candidate++) {
-      if ((low[candidate] as number) > lowest) continue;
-      lowest = low[candidate] as number;
-      lowestRow = candidate;
+    highest = high[first] as number;
+    lowest = low[first] as number;
+    for (let row = first, end = Math.min(first + period, close.length); row < end; row++) {
+      highest = larger(highest, high[row] as number);
+      lowest = smaller(lowest, low[row] as number);
+      const top = larger(highest, tailHighs[row - first] as number);
+      const floor = smaller(lowest, tailLows[row - first] as number);
+      result[row] = top > floor ? bottom + (100 * ((close[row] as number) - floor)) / (top - floor) : 0;
     }
-    result[row] = highest > lowest ? bottom + percent((close[row] as number) - lowest, highest - lowest) : 0;
   }
   return result;
 }
@@ -156,7 +167,8 @@ export function mfi(prices: Prices, period: number): Float64Array {
   let previous = typicalPrice(prices, 0);
   for (let row = 1, slot = 0; row < result.length; row++, slot = slot + 1 === period ? 0 : slot + 1) {
     const price = typicalPrice(prices, row);
-    const flow = price * (prices.volume[row] as number) * +(price !== previous);
+    // Equal typical prices can differ in their last bit.
+    const flow = price * (prices.volume[row] as number) * +(Math.abs(price - previous) > 1e-14 * price);
     const rising = flow * +(price > previous);
     inflow += rising - (inflows[slot] as number);
     total += flow - (flows[slot] as number);

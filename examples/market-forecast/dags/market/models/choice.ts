@@ -41,10 +41,10 @@ export function bestOf(challengers: Challenger[]): Challenger {
 
 export function judge(table: FeatureTable, { version, predictions }: Challenger, current?: Version): Verdict {
   if (!version.score.beatsBaselines) {
-    const reason = "No model beats the baseline, so the forecast is the baseline's.";
+    const reason = "No model beats the baselines, so the forecast is the better baseline's.";
     return { action: current ? "retire" : "keep", reason };
   }
-  const beats = `The ${version.name} model beats the baseline`;
+  const beats = `The ${version.name} model beats the baselines`;
   if (!current) return { action: "promote", reason: `${beats}, and is now in use.` };
   if (current.id === version.id) return { action: "keep", reason: `${beats}, and is already in use.` };
 

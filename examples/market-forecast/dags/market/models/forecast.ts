@@ -2,7 +2,7 @@ import type { FeatureTable } from "../analysis/features.js";
 import { type Interval, middle } from "../analysis/statistics.js";
 import { predict, type Target } from "./candidates.js";
 import type { Version } from "./choice.js";
-import { averageSoFar, scorableRows } from "./scores.js";
+import { bestBaseline, scorableRows } from "./scores.js";
 import { featuresAt } from "./walk-forward.js";
 
 export const COVERAGE = 0.8;
@@ -44,12 +44,13 @@ export function forecastFrom(table: FeatureTable, models: Partial<Record<Target,
   const predictOr = (version: Version | undefined, baseline: Float64Array): number =>
     version ? predict(version.model, featuresAt(table, row)) : (baseline[row] as number);
   const close = table.columns.close[row] as number;
-  const volatility = Math.exp(predictOr(models.volatility, table.columns.volatility5));
-  const spread = models.volatility?.spread ?? spreadOf(table, table.columns.volatility5);
+  const naiveVolatility = bestBaseline(table, "volatility");
+  const volatility = Math.exp(predictOr(models.volatility, naiveVolatility));
+  const spread = models.volatility?.spread ?? spreadOf(table, naiveVolatility);
   return {
     date: table.dates[row] as string,
     close,
-    probabilityUp: predictOr(models.direction, averageSoFar(table, "direction")),
+    probabilityUp: predictOr(models.direction, bestBaseline(table, "direction")),
     closeLow: close * Math.exp(volatility * spread.move[0]),
     closeHigh: close * Math.exp(volatility * spread.move[1]),
     volatility,

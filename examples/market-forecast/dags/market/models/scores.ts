@@ -27,7 +27,7 @@ export interface Score {
 }
 
 /** On each row, the mean of the outcomes that were known by then. */
-export function averageSoFar(table: FeatureTable, target: Target): Float64Array {
+function averageSoFar(table: FeatureTable, target: Target): Float64Array {
   const outcomes = outcomesOf(table, target);
   let sum = 0;
   let count = 0;
@@ -59,6 +59,16 @@ function baselinesOf(table: FeatureTable, target: Target): [string, Comparison["
 /** The rows that have both a prediction and an outcome. */
 export function scorableRows(predictions: Float64Array, outcomes: Float64Array): number[] {
   return [...outcomes.keys()].filter((row) => !Number.isNaN((predictions[row] as number) + (outcomes[row] as number)));
+}
+
+/** What is forecast when no model is in use: the baseline that has erred least. */
+export function bestBaseline(table: FeatureTable, target: Target): Float64Array {
+  const outcomes = outcomesOf(table, target);
+  const rows = scorableRows(averageSoFar(table, target), outcomes);
+  const lossOf = (naive: Float64Array): number =>
+    mean(rows.map((row) => LOSSES.squaredError(naive[row] as number, outcomes[row] as number)));
+  const baselines = baselinesOf(table, target).map(([, , naive]) => naive);
+  return baselines.reduce((best, next) => (lossOf(next) < lossOf(best) ? next : best));
 }
 
 export function score(table: FeatureTable, target: Target, predictions: Float64Array): Score {

@@ -43,15 +43,31 @@ interface Split {
   leftWeight: number;
 }
 
-/** A histogram holds a gradient and a weight for each bin of each feature. */
-const FEATURE_STRIDE = 2 * MAX_BINS;
+/** A histogram holds one packed number for each bin of each feature. See `differentiate`. */
+const WORD_BINS = 4 * MAX_BINS;
+const LOGISTIC_WEIGHT_STEP = 1 / 64;
+
+/** Most of the time goes here. Four features at a time keep their bins in the processor's nearest cache. */
+function accumulate(histogram: Float64Array, words: Int32Array, rows: Int32Array, packed: Float64Array): void {
+  for (let position = 0; position < rows.length; position++) {
+    const row = rows[position] as number;
+    const derivatives = packed[row] as number;
+    const bins = words[row] as number;
+    (histogram[bins & 255] as number) += derivatives;
+    (histogram[256 | ((bins >> 8) & 255)] as number) += derivatives;
+    (histogram[512 | ((bins >> 16) & 255)] as number) += derivatives;
+    (histogram[768 | (bins >>> 24)] as number) += derivatives;
+  }
+}
 
 class Booster {
   readonly gains: number[];
   private readonly binned: Binned;
   private readonly margins: Float64Array;
-  /** Gradient and weight, row after row. */
-  private readonly derivatives: Float64Array;
+  private readonly packed: Float64Array;
+  private readonly weightStep: number;
+  /** What one step of weight counts for in a packed number. */
+  private unit = 1;
   private readonly order: Int32Array;
   private readonly spare: Int32Array;
   /** One per depth. A node's own is reused for its larger child. */
@@ -67,10 +83,11 @@ class Booster {
     this.gains = Array(data.width).fill(0);
     this.binned = binFeatures(data, options.bins);
     this.margins = new Float64Array(rows).fill(base);
-    this.derivatives = new Float64Array(2 * rows);
+    this.packed = new Float64Array(rows);
+    this.weightStep = objective === "logistic" ? LOGISTIC_WEIGHT_STEP : 1;
     this.order = new Int32Array(rows);
     this.spare = new Int32Array(rows);
-    const size = 4 * this.binned.wordsPerRow * FEATURE_STRIDE;
+    const size = this.binned.words.length * WORD_BINS;
     this.histograms = Array.from({ length: options.depth + 1 }, () => new Float64Array(size));
   }
 
@@ -79,21 +96,34 @@ class Booster {
     return this.grow(root, 0, this.fill(this.histograms[0] as Float64Array, root));
   }
 
+  /**
+   * Packs each row's gradient and weight into one number, so that one addition sums both: the weight in whole steps,
+   * each worth more than any sum of gradients. A double has the digits for that up to about a million rows.
+   */
   private differentiate(): Region {
-    const { margins, derivatives, order } = this;
+    const { margins, packed, order, weightStep } = this;
     const { labels } = this.data;
     const isLogistic = this.objective === "logistic";
+    let bound = labels.length;
+    if (!isLogistic) {
+      bound = Number.EPSILON;
+      for (let row = 0; row < labels.length; row++)
+        bound += Math.abs((margins[row] as number) - (labels[row] as number));
+    }
+    const unit = 2 ** Math.ceil(Math.log2(3 * bound));
     let gradient = 0;
-    let weight = 0;
+    let steps = 0;
     for (let row = 0; row < labels.length; row++) {
       const prediction = isLogistic ? sigmoid(margins[row] as number) : (margins[row] as number);
-      derivatives[2 * row] = prediction - (labels[row] as number);
-      derivatives[2 * row + 1] = isLogistic ? prediction * (1 - prediction) : 1;
-      gradient += derivatives[2 * row] as number;
-      weight += derivatives[2 * row + 1] as number;
+      const rowGradient = prediction - (labels[row] as number);
+      const rowSteps = isLogistic ? Math.ceil((prediction * (1 - prediction)) / LOGISTIC_WEIGHT_STEP) : 1;
+      packed[row] = rowSteps * unit + rowGradient;
+      gradient += rowGradient;
+      steps += rowSteps;
       order[row] = row;
     }
-    return { start: 0, end: labels.length, gradient, weight };
+    this.unit = unit;
+    return { start: 0, end: labels.length, gradient, weight: steps * weightStep };
   }
 
   private grow(region: Region, depth: number, histogram: Float64Array): TreeNode {
@@ -119,43 +149,25 @@ class Booster {
     return { feature, threshold, left: smaller === left ? first : second, right: smaller === left ? second : first };
   }
 
-  /** Most of the time goes here, hence four features to a step. */
   private fill(histogram: Float64Array, { start, end }: Region): Float64Array {
-    const { order, derivatives } = this;
-    const { words, wordsPerRow } = this.binned;
+    const rows = this.order.subarray(start, end);
     histogram.fill(0);
-    for (let position = start; position < end; position++) {
-      const row = order[position] as number;
-      const gradient = derivatives[2 * row] as number;
-      const weight = derivatives[2 * row + 1] as number;
-      for (let word = 0; word < wordsPerRow; word++) {
-        const bins = words[row * wordsPerRow + word] as number;
-        const first = (word << 11) | ((bins & 255) << 1);
-        const second = (word << 11) | 512 | ((bins >>> 7) & 510);
-        const third = (word << 11) | 1024 | ((bins >>> 15) & 510);
-        const fourth = (word << 11) | 1536 | ((bins >>> 23) & 510);
-        (histogram[first] as number) += gradient;
-        (histogram[first | 1] as number) += weight;
-        (histogram[second] as number) += gradient;
-        (histogram[second | 1] as number) += weight;
-        (histogram[third] as number) += gradient;
-        (histogram[third | 1] as number) += weight;
-        (histogram[fourth] as number) += gradient;
-        (histogram[fourth | 1] as number) += weight;
-      }
+    for (const [index, words] of this.binned.words.entries()) {
+      accumulate(histogram.subarray(index * WORD_BINS), words, rows, this.packed);
     }
     return histogram;
   }
 
   private subtract(whole: Float64Array, part: Float64Array): void {
-    const used = 2 * this.options.bins;
-    for (let offset = 0; offset < whole.length; offset += FEATURE_STRIDE) {
-      for (let cell = offset; cell < offset + used; cell++) (whole[cell] as number) -= part[cell] as number;
+    const { bins } = this.options;
+    for (let offset = 0; offset < whole.length; offset += MAX_BINS) {
+      for (let cell = offset; cell < offset + bins; cell++) (whole[cell] as number) -= part[cell] as number;
     }
   }
 
   private bestSplit({ gradient, weight }: Region, histogram: Float64Array): Split | undefined {
     const { penalty, minLeafWeight } = this.options;
+    const { unit, weightStep } = this;
     const unsplit = (gradient * gradient) / (weight + penalty);
     let best: Split | undefined;
     let bestScore = unsplit + 1e-6;
@@ -164,8 +176,10 @@ class Booster {
       let leftGradient = 0;
       let leftWeight = 0;
       for (let bin = 0; bin < cutCount; bin++) {
-        leftGradient += histogram[feature * FEATURE_STRIDE + 2 * bin] as number;
-        leftWeight += histogram[feature * FEATURE_STRIDE + 2 * bin + 1] as number;
+        const sums = histogram[feature * MAX_BINS + bin] as number;
+        const steps = Math.floor(sums / unit + 0.5);
+        leftGradient += sums - steps * unit;
+        leftWeight += steps * weightStep;
         if (leftWeight < minLeafWeight) continue;
         if (weight - leftWeight < minLeafWeight) break;
         const rightGradient = gradient - leftGradient;
@@ -183,13 +197,14 @@ class Booster {
   /** Moves the rows that go left to the front, in order, and returns where the others start. */
   private partition({ start, end }: Region, { feature, bin }: Split): number {
     const { order, spare } = this;
-    const column = this.binned.columns[feature] as Uint8Array;
+    const words = this.binned.words[feature >> 2] as Int32Array;
+    const shift = 8 * (feature & 3);
     let left = start;
     let right = 0;
     for (let position = start; position < end; position++) {
       const row = order[position] as number;
       // Writing to both sides and advancing one avoids a branch that cannot be predicted.
-      const goesRight = (bin - (column[row] as number)) >>> 31;
+      const goesRight = (bin - (((words[row] as number) >> shift) & 255)) >>> 31;
       order[left] = row;
       spare[right] = row;
       left += 1 - goesRight;

@@ -30,7 +30,12 @@ export type Field = (typeof FIELDS)[number];
 /** A fault in the data or the request, which no retry can mend. */
 export class DataError extends Error {}
 
-export function isValid(bar: Bar): boolean {
+/** Symbols that differ only in case are one symbol. */
+export function symbolKey(symbol: string): string {
+  return symbol.toUpperCase();
+}
+
+function isValid(bar: Bar): boolean {
   return bar.date !== "" && PRICES.every((price) => bar[price] > 0 && Number.isFinite(bar[price]));
 }
 

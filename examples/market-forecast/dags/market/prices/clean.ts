@@ -57,8 +57,12 @@ function mendRange(bar: Bar): boolean {
   return wasImpossible;
 }
 
-function reasonToRefuse(bars: Bar[], rowsRead: number, quality: Quality): string | undefined {
-  if (quality.duplicates > 2 * bars.length) return "it has several bars a day. Give one bar a day.";
+function reasonToRefuse(raw: Bar[], bars: Bar[], quality: Quality): string | undefined {
+  const rowsRead = raw.length + quality.invalidRows;
+  const conflicts = new Set(raw.map((bar) => `${bar.date} ${bar.close}`)).size - (raw.length - quality.duplicates);
+  if (conflicts > MAX_DAMAGED_SHARE * rowsRead) {
+    return "it has several different bars a day. Give one bar a day, and a Symbol column if it holds several symbols.";
+  }
   const spacing = median(steps(bars, (previous, bar) => daysBetween(previous.date, bar.date)));
   if (spacing > GAP_DAYS) return `its bars are typically ${spacing} days apart. Give one bar a day.`;
   const damaged = quality.invalidRows + quality.spikes + quality.impossibleBars;
@@ -98,7 +102,7 @@ export function cleanBars(raw: Bar[], found: SourceFindings): { bars: Bar[]; qua
     largeMoves: count(steps(bars, (previous, bar) => apart(previous.close, bar.close) > LARGE_MOVE_RATIO)),
     missingVolume: count(bars.map((bar) => bar.volume === 0)),
   };
-  const reason = reasonToRefuse(bars, raw.length + found.invalidRows, quality);
+  const reason = reasonToRefuse(raw, bars, quality);
   if (reason) throw new DataError(`the history cannot be used: ${reason}`);
   return { bars, quality };
 }

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import Papa from "papaparse";
-import { type Bar, DataError, FIELDS, type Series, seriesOf } from "./bars.js";
+import { type Bar, DataError, FIELDS, type Series, seriesOf, symbolKey } from "./bars.js";
 import { DateForm } from "./dates.js";
 import { type Layout, recogniseLayout } from "./layout.js";
 import { NumberForm } from "./numbers.js";
@@ -34,6 +34,7 @@ function dialectOf(preview: string): { delimiter: string; newline: "\n" | "\r" }
 
 function tidy(cell: string): string {
   return cell
+    .normalize("NFKC")
     .trim()
     .replace(/^"(.*)"$/, "$1")
     .slice(0, MAX_CELL_LENGTH);
@@ -67,19 +68,20 @@ function eachRow(path: string, dialect: Papa.ParseConfig, visit: (row: string[])
 
 class RowsBySymbol {
   private readonly folder = mkdtempSync(join(tmpdir(), "market-rows-"));
-  private readonly symbols = new Map<string, { path: string; waiting: Cells[] }>();
+  private readonly symbols = new Map<string, { symbol: string; path: string; waiting: Cells[] }>();
   private added = 0;
 
   add(symbol: string, cells: Cells): void {
-    const rows = this.symbols.get(symbol) ?? { path: join(this.folder, String(this.symbols.size)), waiting: [] };
-    this.symbols.set(symbol, rows);
+    const key = symbolKey(symbol);
+    const rows = this.symbols.get(key) ?? { symbol, path: join(this.folder, String(this.symbols.size)), waiting: [] };
+    this.symbols.set(key, rows);
     rows.waiting.push(cells);
     if (++this.added % ROWS_IN_MEMORY === 0) this.flush();
   }
 
   *[Symbol.iterator](): Generator<[string, Cells[]]> {
     this.flush();
-    for (const [symbol, { path }] of this.symbols) {
+    for (const { symbol, path } of this.symbols.values()) {
       const batches = readFileSync(path, "utf8").trimEnd().split("\n");
       yield [symbol, batches.flatMap((batch) => JSON.parse(batch))];
     }
@@ -121,7 +123,7 @@ export async function* readPriceTable(path: string, fallbackSymbol: string): Asy
       if (rowNumber++ < layout.headerRows || isNoBar) return;
       dates.observe(date);
       // Spreadsheets often name a symbol on its first row only.
-      namedSymbol = row[layout.symbol] || namedSymbol;
+      namedSymbol = row[layout.symbol]?.replace(/\.$/, "") || namedSymbol;
       for (const { symbol, fields } of layout.sets) {
         const values = FIELDS.map((field) => row[fields[field]] ?? "");
         // Side by side, a symbol has empty cells on the days when only the others traded.

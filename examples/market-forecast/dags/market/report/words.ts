@@ -19,7 +19,7 @@ export const RANGE = `${percent(COVERAGE, 0)} range`;
 
 export function verdictOn(target: Target, { decisions }: Outlook): string {
   const decision = decisions.find((candidate) => candidate.target === target);
-  if (!decision) return "No model has been trained yet, so the forecast is the baseline's.";
+  if (!decision) return "No model has been trained yet, so the forecast is the better baseline's.";
   return decision.reason;
 }
 

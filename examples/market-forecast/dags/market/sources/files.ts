@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, extname, join, resolve } from "node:path";
-import { DataError, type Series } from "../prices/bars.js";
+import { DataError, type Series, symbolKey } from "../prices/bars.js";
 import { readPriceTable } from "../prices/csv.js";
 import { readSavedChart } from "./yahoo.js";
 
@@ -53,22 +53,24 @@ function filesAt(path: string): string[] {
  */
 export async function* readPrices(path: string, wanted: string[], name?: string): AsyncGenerator<Series | Problem> {
   const root = resolve(path);
-  const wantedKeys = new Set(wanted.map((symbol) => symbol.toUpperCase()));
+  const wantedKeys = new Set(wanted.map(symbolKey));
   const givenName = name ?? (wanted.length === 1 ? wanted[0] : undefined);
   const fileOf = new Map<string, string>();
+  const unreadable: string[] = [];
   for (const file of filesAt(root)) {
     for await (const found of readPriceFile(file, (file === root && givenName) || basename(file, extname(file)))) {
-      const key = found.symbol.toUpperCase();
+      const key = symbolKey(found.symbol);
       const earlier = fileOf.get(key);
-      fileOf.set(key, earlier ?? file);
-      // An unreadable file may be the one that holds a wanted symbol.
-      if (wanted.length > 0 && !wantedKeys.has(key) && !("problem" in found && file === root)) continue;
+      const isWanted = wanted.length === 0 || wantedKeys.has(key);
       const problem = `${file}: ${found.symbol} was already read from ${earlier}. Keep each symbol in one file.`;
-      yield earlier ? { symbol: `${found.symbol} (${basename(file)})`, problem } : found;
+      if (isWanted) yield earlier ? { symbol: `${found.symbol} (${basename(file)})`, problem } : found;
+      if (!isWanted && "problem" in found) unreadable.push(found.problem);
+      else fileOf.set(key, earlier ?? file);
     }
   }
-  const available = [...fileOf.keys()].slice(0, 20).join(", ");
-  for (const symbol of wanted.filter((symbol) => !fileOf.has(symbol.toUpperCase()))) {
-    yield { symbol, problem: `${root} has no symbol ${symbol}. It has: ${available}.` };
+  // A file that could not be read may be the one that holds a missing symbol.
+  const hints = [`It has: ${[...fileOf.keys()].slice(0, 20).join(", ") || "none"}.`, ...unreadable.slice(0, 3)];
+  for (const symbol of wanted.filter((symbol) => !fileOf.has(symbolKey(symbol)))) {
+    yield { symbol, problem: `${root} has no symbol ${symbol}. ${hints.join(" ")}` };
   }
 }

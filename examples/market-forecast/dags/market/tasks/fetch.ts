@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { context, type Duration, each, type Ref, type Run, type Scope, type StoredFile } from "millrace";
 import { z } from "zod";
-import { type Bar, byDate, DataError, toTable } from "../prices/bars.js";
+import { type Bar, byDate, DataError, symbolKey, toTable } from "../prices/bars.js";
 import type { SourceFindings } from "../prices/clean.js";
 import { downloadFromBinance } from "../sources/binance.js";
 import { updateCache } from "../sources/cache.js";
@@ -108,7 +108,7 @@ async function readFiles({ source, symbols, path }: Selection, through: string):
  */
 export function declareFetch(d: Scope<Selection>, lastDay: (run: Run) => string): Ref<(Fetched | Problem)[]> {
   const wanted = d.task("live_symbols", (_, { params: { source, symbols } }) =>
-    isLive(source) ? [...new Set(symbols.map((name) => name.toUpperCase()))].map((symbol) => ({ source, symbol })) : [],
+    isLive(source) ? [...new Set(symbols.map(symbolKey))].map((symbol) => ({ source, symbol })) : [],
   );
   const downloaded = d.task(
     "download",

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { context, type Ref, type Scope } from "millrace";
 import { email } from "millrace/operators";
+import { symbolKey } from "../prices/bars.js";
 import { page, SYMBOLS_IN_DETAIL } from "../report/page.js";
 import { symbolSection } from "../report/symbol.js";
 import { summaryOf } from "../report/words.js";
@@ -15,10 +16,8 @@ import { dataFolder, inDatabase, openTable, problemsOfRun, recipients } from "./
 async function problemsBeside(outlooks: Outlook[], expected: string[]): Promise<Problem[]> {
   const { dag, run } = context();
   const noted = await problemsOfRun(dag.id, run.id);
-  const known = new Set(
-    [...outlooks.map(({ featured }) => featured), ...noted].map(({ symbol }) => symbol.toUpperCase()),
-  );
-  const unexplained = new Map(expected.map((symbol) => [symbol.toUpperCase(), symbol]));
+  const known = new Set([...outlooks.map(({ featured }) => featured), ...noted].map(({ symbol }) => symbolKey(symbol)));
+  const unexplained = new Map(expected.map((symbol) => [symbolKey(symbol), symbol]));
   for (const symbol of known) unexplained.delete(symbol);
   const problem = "a task did not finish. Its log says why.";
   return [...noted, ...[...unexplained.values()].map((symbol) => ({ symbol, problem }))];

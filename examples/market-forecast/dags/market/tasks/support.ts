@@ -50,11 +50,7 @@ export async function forSymbol<T>(symbol: string, work: () => Promise<T>): Prom
 /** The addresses in a variable, if there is also a connection to mail them through. Else the log says what to set. */
 export async function recipients(variable: string): Promise<string[] | undefined> {
   const addresses = (await context().variable(variable))?.split(/[\s,;]+/).filter(Boolean) ?? [];
-  const hasConnection = (): Promise<unknown> =>
-    context()
-      .connection("smtp_default")
-      .catch(() => undefined);
-  if (addresses.length > 0 && (await hasConnection())) return addresses;
+  if (addresses.length > 0 && (await context().findConnection("smtp_default"))) return addresses;
   console.log(`No e-mail sent. To get one, set the variable ${variable} and the connection smtp_default.`);
   return undefined;
 }
