@@ -47,7 +47,10 @@ await catalog.close();
 catalog = start();
 const restartMs = await time(() => catalog.ready);
 // Long enough for the parsers to end, so that the save starts one.
+const before = process.cpuUsage();
 await sleep(12_000);
+const { user, system } = process.cpuUsage(before);
+const idleCpuMs = Math.round((user + system) / 1000);
 const saveMs = await time(
   () =>
     new Promise<void>((resolve) => {
@@ -55,7 +58,7 @@ const saveMs = await time(
       save(0, "second");
     }),
 );
-console.log(JSON.stringify({ files, loadMs, restartMs, saveMs }));
+console.log(JSON.stringify({ files, loadMs, restartMs, idleCpuMs, saveMs }));
 
 await catalog.close();
 await parser.close();

@@ -99,7 +99,7 @@ class Scanner {
       this.timer = undefined;
       const began = performance.now();
       void this.scan(MISSING_GRACE_MS);
-      void this.settleConflicts();
+      if (this.registry.hasConflicts) void this.settleConflicts();
       // However large the folder and however busy, scanning takes a small share of the process.
       this.delayMs = Math.min(Math.max(MIN_DELAY_MS, 5 * (performance.now() - began)), MAX_DELAY_MS);
     }, this.delayMs);

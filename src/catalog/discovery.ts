@@ -73,7 +73,7 @@ export function createFinder(dagsFolder: string, parsers: Parser[]): () => Listi
         listing.consulted.push(join(folder, IGNORE_FILE));
         const text = new TextDecoder().decode(readFileSync(join(folder, IGNORE_FILE)));
         listing.rules += `${prefix}\0${text}\0`;
-        rules.push({ prefix, matcher: ignore({ ignorecase: false }).add(text) });
+        rules.push({ prefix, matcher: ignore({ ignorecase: false }).add(text.split(/[\r\n]+/)) });
       }
       for (const entry of entries) consider(entry, prefix, rules);
     }

@@ -6,6 +6,7 @@ import type { Bundle, ParseResult } from "../runtimes/runtime.js";
 import { saveBundle } from "../store/bundles.js";
 import { type DagFile, deleteDagFile, listDagFiles, readHolders, saveDagFile } from "../store/dag-files.js";
 import type { Database } from "../store/database.js";
+import { batchedWriter, type Write } from "./batches.js";
 
 export interface RegistryOptions {
   database: Database;
@@ -31,7 +32,15 @@ export class Registry {
   /** Some file may have given up an id since the conflicts were last tried. */
   private freed = false;
 
-  constructor(private readonly options: RegistryOptions) {}
+  private readonly store: (write: Write) => Promise<void>;
+
+  constructor(private readonly options: RegistryOptions) {
+    this.store = batchedWriter(options.database);
+  }
+
+  get hasConflicts(): boolean {
+    return this.conflicts.size > 0;
+  }
 
   /** What earlier starts recorded. A file with DAGs but no record, after a crash, comes with no fingerprint. */
   async load(): Promise<Pick<DagFile, "file" | "dependencies" | "fingerprint" | "error">[]> {
@@ -58,7 +67,7 @@ export class Registry {
     this.conflicts.delete(file);
     await this.options.submit("registerDags", { file, bundle: "", dags: [] });
     this.freed = true;
-    await deleteDagFile(this.options.database, file);
+    await this.store((session) => deleteDagFile(session, file));
     this.errors.delete(file);
   }
 
@@ -71,19 +80,25 @@ export class Registry {
     if (quiet && this.conflicts.size > 1 && unreported().length > 0) await this.untangle();
     while (this.freed) {
       this.freed = false;
-      for (const [file, conflict] of this.conflicts) {
-        const refusal = await this.register(file, conflict.dags, conflict.bundle);
-        if (!refusal) {
-          await this.save(conflict.parse, null);
-          this.conflicts.delete(file);
-        } else if (refusal.message !== conflict.message) {
-          Object.assign(conflict, { message: refusal.message, reported: false });
-        }
-      }
+      await Promise.all([...this.conflicts.values()].map((conflict) => this.retry(conflict)));
     }
-    for (const conflict of quiet ? unreported() : []) {
-      await this.save(conflict.parse, { file: conflict.parse.file, message: conflict.message });
-      conflict.reported = true;
+    if (!quiet) return;
+    await Promise.all(
+      unreported().map(async (conflict) => {
+        await this.save(conflict.parse, { file: conflict.parse.file, message: conflict.message });
+        conflict.reported = true;
+      }),
+    );
+  }
+
+  private async retry(conflict: Conflict): Promise<void> {
+    const { parse, dags, bundle } = conflict;
+    const refusal = await this.register(parse.file, dags, bundle);
+    if (!refusal) {
+      await this.save(parse, null);
+      this.conflicts.delete(parse.file);
+    } else if (refusal.message !== conflict.message) {
+      Object.assign(conflict, { message: refusal.message, reported: false });
     }
   }
 
@@ -99,11 +114,10 @@ export class Registry {
   }
 
   private async register(file: string, dags: DagSpec[], bundle: Bundle): Promise<Refusal | undefined> {
-    const { database, submit } = this.options;
     // First, so that no version ever names code that is not stored.
-    if (dags.length > 0) await database.transaction((session) => saveBundle(session, bundle));
+    if (dags.length > 0) await this.store((session) => saveBundle(session, bundle));
     try {
-      await submit("registerDags", { file, bundle: bundle.hash, dags });
+      await this.options.submit("registerDags", { file, bundle: bundle.hash, dags });
       this.freed = true;
       return undefined;
     } catch (error) {
@@ -113,7 +127,7 @@ export class Registry {
   }
 
   private async save(parse: Parse, error: ImportError | null): Promise<void> {
-    const { database, submit, log } = this.options;
+    const { submit, log } = this.options;
     const { file } = parse;
     const previous = this.errors.get(file);
     if (error) {
@@ -127,7 +141,7 @@ export class Registry {
     } else if (previous) {
       log(`${file} loads again.`);
     }
-    await saveDagFile(database, { ...parse, error });
+    await this.store((session) => saveDagFile(session, { ...parse, error }));
     this.errors.set(file, error);
   }
 }

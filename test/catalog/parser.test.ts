@@ -37,7 +37,7 @@ test("a bare folder of files, as people write and save them", async () => {
     "dags/uses.ts": 'import "millrace"; import { made } from "./made"; export const id = made.id;',
     "dags/script.ts": "throw new Error('not a DAG file')",
     "dags/z-twin.ts": dagFile("own"),
-    "dags/.millraceignore": "\uFEFF# drafts\r\ndrafts/\r\n*.wip.ts\r\n",
+    "dags/.millraceignore": "\uFEFF# drafts\r\ndrafts/\r*.wip.ts\r\n",
     "dags/team/.millraceignore": "!kept.wip.ts",
     "dags/team/kept.wip.ts": dagFile("kept"),
     ...Object.fromEntries(

@@ -97,7 +97,7 @@ export function replay(folder: string, { root, findings }: UnpackedManifest): In
   return (access, path, recursive) => {
     const key = relativeTo(root, path);
     const finding = known.get(key);
-    if (access === "write") known.delete(key);
+    if (access === "write" && finding?.kind !== "folder") known.delete(key);
     if (!finding || access === "write") return undefined;
     if (finding.kind === "missing") return join(folder, "missing");
     if (finding.kind === "file" && finding.pinned) return join(folder, pinnedFile(finding.index));

@@ -101,7 +101,7 @@ export class Recorder {
     const key = inProject ? relativeTo(root, given) : given;
     const path = absoluteIn(root, key);
     if (access === "write") return this.forget(key, path);
-    if (this.written.has(key) || this.seen.has(`${access} ${recursive} ${key}`)) return;
+    if ((access !== "list" && this.written.has(key)) || this.seen.has(`${access} ${recursive} ${key}`)) return;
     if (!askedByUser()) {
       const stack = callers();
       const required = stack[0]?.includes("node:internal/modules");
