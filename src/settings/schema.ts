@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ROLES } from "../model/access.js";
 import type { DagSpec } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";
 import type { SecretBackend } from "../services/secrets/secrets.js";
@@ -18,12 +19,14 @@ const commaSeparated = (text: string): string[] => text.split(",").flatMap((part
 const list = (item: z.ZodString) =>
   z.preprocess((value) => (typeof value === "string" ? commaSeparated(value) : value), z.array(item));
 
-const limits = (least: number) =>
+const pairs = <Value extends z.ZodType>(value: Value) =>
   z.preprocess(
-    (value) =>
-      typeof value === "string" ? Object.fromEntries(commaSeparated(value).map((pair) => pair.split("="))) : value,
-    z.record(z.string(), wholeNumber(least, 1e9)),
+    (given) =>
+      typeof given === "string" ? Object.fromEntries(commaSeparated(given).map((pair) => pair.split("="))) : given,
+    z.record(z.string(), value),
   );
+
+const limits = (least: number) => pairs(wholeNumber(least, 1e9));
 
 const duration = z.string().transform((text, context) => {
   try {
@@ -53,6 +56,21 @@ export const settingsSchema = z.strictObject({
     .transform((url) => url.replace(/\/+$/, ""))
     .optional()
     .describe("Where people reach the server, perhaps under a sub-path. Links in alerts start with it."),
+  trustedProxies: wholeNumber(0, 10)
+    .default(0)
+    .describe("How many reverse proxies stand in front, each adding to `X-Forwarded-For`."),
+  oidcIssuer: z
+    .url()
+    .regex(/^(https:|http:\/\/(localhost|127\.0\.0\.1)(:\d+)?(\/|$))/, "Expected an https URL")
+    .optional()
+    .describe("The OpenID Connect provider that people may sign in through."),
+  oidcClientId: z.string().min(1).default("millrace").describe("Millrace's id at that provider."),
+  oidcClientSecret: z.string().optional().meta({ secret: true, description: "Its secret there, if it has one." }),
+  oidcScopes: z.string().default("openid profile").describe("The scopes to ask for."),
+  oidcUsernameClaim: z.string().default("preferred_username").describe("The claim that names a new user."),
+  oidcGroupsClaim: z.string().default("groups").describe("The claim that lists a person's groups."),
+  oidcRoles: pairs(z.enum(ROLES)).default({}).describe("The role that each group gives: `data=user,platform=admin`."),
+  oidcDefaultRole: z.enum(ROLES).optional().describe("The role of anyone else. By default, they are turned away."),
   alerts: list(
     z
       .string()

@@ -3,6 +3,7 @@
 import { sql } from "kysely";
 import type { Changes } from "../model/changes.js";
 import type { Session } from "./database.js";
+import { inChunks } from "./prepared.js";
 import type { Tables } from "./schema.js";
 
 type Tally = Tables["tallies"];
@@ -16,16 +17,17 @@ const ROWS_PER_INSERT = 256;
 const compiled = new WeakMap<Session["queries"], Map<string, string>>();
 
 /** Compiles each statement once for each number of parameters. */
-function run<Row>(session: Session, name: string, parameters: unknown[], build: () => ReturnType<typeof sql>): Promise<Row[]> {
+function run<Row>(
+  session: Session,
+  name: string,
+  parameters: unknown[],
+  build: () => ReturnType<typeof sql>,
+): Promise<Row[]> {
   const texts = compiled.get(session.queries) ?? new Map<string, string>();
   const key = `${name} ${parameters.length}`;
   const text = texts.get(key) ?? build().compile(session.queries).sql;
   compiled.set(session.queries, texts.set(key, text));
   return session.execute<Row>({ sql: text, parameters });
-}
-
-function* chunks<T>(items: T[], size: number): Generator<T[]> {
-  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }
 
 function countsOf(session: Session, keys: number[]): Promise<Tally[]> {
@@ -48,7 +50,7 @@ async function collect(session: Session, keys: number[], sign: 1 | -1, into: Map
     const name = `${tally.kind} ${hour} ${tally.state} ${tally.dag_id}\n${subject}`;
     into.set(name, { ...tally, hour, subject, count: (into.get(name)?.count ?? 0) + sign * Number(tally.count) });
   };
-  for (const some of chunks(keys, KEYS_PER_QUERY)) {
+  for (const some of inChunks(keys, KEYS_PER_QUERY)) {
     for (const tally of await countsOf(session, some)) {
       add(tally, ALL_TIME, tally.subject);
       if (tally.kind !== "xcom") add(tally, Number(tally.hour), tally.kind === "run" ? tally.subject : "");
@@ -68,7 +70,7 @@ export async function keepingTallies(session: Session, changes: Changes, write: 
   const rows = [...differences.values()]
     .filter(({ count }) => count !== 0)
     .map(({ kind, hour, dag_id, subject, state, count }) => [kind, hour, dag_id, subject, state, count]);
-  for (const some of chunks(rows, ROWS_PER_INSERT)) {
+  for (const some of inChunks(rows, ROWS_PER_INSERT)) {
     await run(
       session,
       "add",

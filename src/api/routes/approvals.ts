@@ -1,0 +1,117 @@
+// Approvals, as Airflow's human-in-the-loop details.
+import { z } from "zod";
+import { INSTANCE_ORDER, type InstanceFilter, listInstances } from "../../store/views/instances.js";
+import { notFound } from "../errors.js";
+import {
+  collection,
+  dateRanges,
+  iso,
+  object,
+  optionalFlag,
+  optionalInteger,
+  optionalWords,
+  pageFrom,
+  paging,
+  rangeOf,
+  searches,
+  searchOf,
+  texts,
+  time,
+} from "../fields.js";
+import { matches, passes } from "../lists.js";
+import { requireInstance, requireRun, requireTask, scopeOf } from "../lookup.js";
+import { route } from "../route.js";
+import { APPROVE, Approval, REJECT, Responder, showApprovals } from "../shapes/approval.js";
+import { InstanceStateShape } from "../shapes/instance.js";
+
+const DETAILS = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}/{map_index}/hitlDetails";
+
+export const routes = [
+  route("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/hitlDetails", {
+    name: "get_hitl_details",
+    summary: "List approvals that wait or were settled, of every DAG or run if its id is ~",
+    access: "read",
+    query: {
+      ...paging(INSTANCE_ORDER),
+      ...searches("dag_id", "task_id"),
+      ...dateRanges("created_at"),
+      task_id: optionalWords,
+      map_index: optionalInteger,
+      state: z.array(InstanceStateShape).optional(),
+      response_received: optionalFlag,
+      subject_search: optionalWords,
+    },
+    response: collection("hitl_details", Approval),
+    async handle(call) {
+      const {
+        query,
+        platform: { database },
+      } = call;
+      const states = (["awaiting_input", "success"] as const).filter(
+        (state) => passes(query.state, state) && passes(query.response_received, state === "success"),
+      );
+      // Whatever awaits input is an approval, and those have an index.
+      const byState = !states.includes("success") && query.subject_search === undefined;
+      const filter: InstanceFilter = {
+        runs: await scopeOf(call, call.params, searchOf(query, "dag_id")),
+        states,
+        taskIds: query.task_id === undefined ? undefined : [query.task_id],
+        mapIndexes: query.map_index === undefined ? undefined : [query.map_index],
+        taskSearch: searchOf(query, "task_id"),
+        startedAt: rangeOf(query, "created_at"),
+        task: byState
+          ? undefined
+          : (task) => task.kind === "approval" && matches(task.prompt ?? "", { contains: query.subject_search }),
+      };
+      const { items, total } = await listInstances(database, filter, pageFrom(query, "id"));
+      return { hitl_details: await showApprovals(database, items), total_entries: total };
+    },
+  }),
+  route(`GET ${DETAILS}`, {
+    name: "get_hitl_detail",
+    summary: "Get an approval",
+    access: "read",
+    response: Approval,
+    async handle(call) {
+      const { instance } = await requireInstance(call, call.params, call.params.map_index);
+      const { kind, id } = await requireTask(call, instance.versionId, instance.taskId);
+      const asks = kind === "approval" || instance.state === "awaiting_input";
+      const [approval] = asks ? await showApprovals(call.platform.database, [instance]) : [];
+      if (!approval) throw notFound(`The task "${id}" asks for no approval.`);
+      return approval;
+    },
+  }),
+  route(`PATCH ${DETAILS}`, {
+    name: "update_hitl_detail",
+    summary: "Approve or reject",
+    access: "write",
+    body: z.strictObject({
+      chosen_options: z.array(z.enum([APPROVE, REJECT])).length(1),
+      params_input: z.strictObject({ note: optionalWords }).optional(),
+    }),
+    response: z.object({ responded_by: Responder, responded_at: time, chosen_options: texts, params_input: object }),
+    async handle(call) {
+      const {
+        params,
+        body,
+        principal: { username },
+      } = call;
+      const { dagId, runId } = await requireRun(call, params);
+      const answer = { approved: body.chosen_options[0] === APPROVE, user: username, note: body.params_input?.note };
+      await call.platform.submit("respond", {
+        dagId,
+        runId,
+        taskId: params.task_id,
+        mapIndex: params.map_index,
+        ...answer,
+      });
+      call.audit({ extra: body });
+      return {
+        params_input: {},
+        ...body,
+        responded_by: { id: username, name: username },
+        responded_at: iso(Date.now()),
+      };
+    },
+  }),
+];

@@ -1,0 +1,282 @@
+// What the views of one DAG draw.
+import { z } from "zod";
+import { INSTANCE_STATES, type InstanceState, type RunRecord } from "../../model/records.js";
+import type { Schedule, Tick } from "../../model/schedule.js";
+import { dateIn, parseInstant } from "../../schedule/dates.js";
+import { nextTick } from "../../schedule/timetable.js";
+import { MINUTE } from "../../schedule/units.js";
+import { countTasks, statesOfTasks } from "../../store/views/instances.js";
+import { countRunsBySlice, latestRuns } from "../../store/views/runs.js";
+import { type Graph, graphOf, loadGraphs, loadVersions } from "../../store/views/versions.js";
+import {
+  dateRanges,
+  dateText,
+  flag,
+  integer,
+  iso,
+  maybeText,
+  optionalInteger,
+  optionalWords,
+  rangeOf,
+  slicing,
+  smallInteger,
+  text,
+  texts,
+  time,
+  wordList,
+} from "../fields.js";
+import { groupBy, sumByState } from "../lists.js";
+import { requireDag, requireVersion } from "../lookup.js";
+import { type Call, route } from "../route.js";
+import { InstanceStateShape } from "../shapes/instance.js";
+import { RunBrief, RunStateShape, RunTypeShape, showBrief } from "../shapes/run.js";
+import { StateCounts, summarizeTasks, TaskSummary } from "../shapes/task-summary.js";
+
+const DAG = "/api/millrace/dags/{dag_id}";
+const MAX_RUNS = 200;
+const MAX_PLANNED = 1000;
+/** Every zone's days begin on a quarter of an hour. */
+const SLICE_MS = 15 * MINUTE;
+const LETTERS = Object.fromEntries(INSTANCE_STATES.map((state, index) => [state, String.fromCharCode(97 + index)]));
+const ABSENT = " ";
+
+const Groups = z.array(z.object({ id: text, parent: maybeText, mapped: flag }));
+const showGroups = (groups: Graph["groups"]): z.output<typeof Groups> =>
+  groups.map(({ id, parent = null, mapped }) => ({ id, parent, mapped }));
+
+const RUN_CHOICE = {
+  limit: smallInteger.min(1).max(MAX_RUNS).default(25),
+  offset: slicing.offset,
+  ...dateRanges("date"),
+  state: z.array(RunStateShape).optional(),
+  run_type: z.array(RunTypeShape).optional(),
+  run_id: wordList.describe("To refresh only the runs that changed."),
+};
+
+/** Latest first, by logical date or else by when they were due. */
+async function chosenRuns(
+  call: Call<{ dag_id: string }, z.output<z.ZodObject<typeof RUN_CHOICE>>>,
+): Promise<{ runs: RunRecord[]; more: boolean }> {
+  const { query, params, platform } = call;
+  const filter = {
+    dagIds: [params.dag_id],
+    date: rangeOf(query, "date"),
+    states: query.state,
+    types: query.run_type,
+    runIds: query.run_id,
+  };
+  const runs = await latestRuns(platform.database, filter, query.limit + 1, query.offset);
+  return { runs: runs.slice(0, query.limit), more: runs.length > query.limit };
+}
+
+function* ticksFrom(schedule: Schedule, first: Tick | null, count: number): Generator<Tick> {
+  for (let tick = first, given = 0; tick && given < count; given++) {
+    yield tick;
+    tick = nextTick({ ...schedule, catchup: true }, tick.interval, tick.runAfter);
+  }
+}
+
+export const routes = [
+  route(`GET ${DAG}/graph`, {
+    name: "get_graph",
+    summary: "Get a version's tasks, edges and groups",
+    access: "read",
+    query: { version_number: optionalInteger },
+    response: z.object({
+      version_number: integer,
+      groups: Groups,
+      tasks: z
+        .array(
+          z.object({
+            id: text,
+            group: maybeText,
+            upstream: texts,
+            operator: text,
+            kind: z.enum(["code", "empty", "approval"]),
+            role: z.enum(["setup", "teardown"]).nullable(),
+            rule: text,
+            mapped: flag,
+            produces: texts,
+          }),
+        )
+        .describe("In topological order."),
+    }),
+    async handle(call) {
+      const version = await requireVersion(call, call.params.dag_id, call.query.version_number);
+      const graph = await graphOf(call.platform.database, version.id);
+      const tasks = [...graph.tasks.values()].map(
+        ({ id, group = null, upstream, operator, kind, role = null, rule, axes, produces }) => ({
+          id,
+          group,
+          upstream,
+          operator,
+          kind,
+          role,
+          rule,
+          mapped: axes !== undefined,
+          produces,
+        }),
+      );
+      return { version_number: version.number, groups: showGroups(graph.groups), tasks };
+    },
+  }),
+  route(`GET ${DAG}/grid`, {
+    name: "get_grid",
+    summary: "Get the state of every task in the latest runs",
+    access: "read",
+    query: RUN_CHOICE,
+    response: z.object({
+      legend: z.record(text, InstanceStateShape).describe("The state that each letter stands for."),
+      groups: Groups,
+      tasks: z
+        .array(z.object({ id: text, group: maybeText, mapped: flag }))
+        .describe("The latest version's, then older ones."),
+      runs: z.array(
+        RunBrief.extend({
+          version_number: integer,
+          has_note: flag,
+          cells: text.describe("A letter for each of `tasks`, or a space if the run lacks that task."),
+          mapped: z.record(text, StateCounts).describe("By task id."),
+        }),
+      ),
+      more: flag.describe("Whether there are earlier runs."),
+    }),
+    async handle(call) {
+      const { database } = call.platform;
+      const dag = await requireDag(call, call.params.dag_id);
+      const { runs, more } = await chosenRuns(call);
+      const versionIds = [...new Set([dag.version.id, ...runs.map(({ versionId }) => versionId)])];
+      const graphs = versionIds.map(await loadGraphs(database, versionIds));
+      const version = await loadVersions(database, versionIds);
+      const firsts = <Part extends { id: string }>(parts: Part[]): Part[] =>
+        [...groupBy(parts, ({ id }) => id).values()].map(([first]) => first as Part);
+      const tasks = firsts(graphs.flatMap((graph) => [...graph.tasks.values()]));
+      const places = new Map(tasks.map(({ id }, place) => [id, place]));
+
+      const keys = runs.map(({ key }) => key);
+      const plain = await statesOfTasks(database, keys);
+      const anyMapped = graphs.some((graph) => [...graph.tasks.values()].some(({ axes }) => axes));
+      const expanded = groupBy(
+        anyMapped ? await countTasks(database, keys, { mapped: true }) : [],
+        ({ run_key }) => run_key,
+      );
+      const columns = runs.map((run) => {
+        const mapped = summarizeTasks(expanded.get(run.key) ?? []);
+        const cells = new Array<string | undefined>(tasks.length).fill(ABSENT);
+        const states = [
+          ...(plain.get(run.key) ?? []),
+          ...mapped.map(({ task_id, state }): [string, InstanceState] => [task_id, state]),
+        ];
+        for (const [taskId, state] of states)
+          if (places.has(taskId)) cells[places.get(taskId) as number] = LETTERS[state];
+        return {
+          ...showBrief(run),
+          version_number: version(run.versionId).number,
+          has_note: run.note !== null,
+          cells: cells.join(""),
+          mapped: Object.fromEntries(mapped.map((task) => [task.task_id, task.mapped ?? {}])),
+        };
+      });
+      return {
+        legend: Object.fromEntries(INSTANCE_STATES.map((state) => [LETTERS[state], state])),
+        groups: showGroups(firsts(graphs.flatMap(({ groups }) => groups))),
+        tasks: tasks.map(({ id, group = null, axes }) => ({ id, group, mapped: axes !== undefined })),
+        runs: columns,
+        more,
+      };
+    },
+  }),
+  route(`GET ${DAG}/durations`, {
+    name: "get_durations",
+    summary: "Get the latest runs with the times of the tasks that are named",
+    access: "read",
+    query: { ...RUN_CHOICE, task_id: wordList },
+    response: z.object({ runs: z.array(RunBrief.extend({ tasks: z.array(TaskSummary) })), more: flag }),
+    async handle(call) {
+      await requireDag(call, call.params.dag_id);
+      const { runs, more } = await chosenRuns(call);
+      const counts = await countTasks(
+        call.platform.database,
+        runs.map(({ key }) => key),
+        { taskIds: call.query.task_id ?? [] },
+      );
+      const byRun = groupBy(counts, ({ run_key }) => run_key);
+      return {
+        runs: runs.map((run) => ({ ...showBrief(run), tasks: summarizeTasks(byRun.get(run.key) ?? []) })),
+        more,
+      };
+    },
+  }),
+  route(`GET ${DAG}/calendar`, {
+    name: "get_calendar",
+    summary: "Count runs by day and state, with up to 1,000 that are planned",
+    access: "read",
+    query: { from: dateText, to: dateText, timezone: optionalWords.describe("The DAG's, if absent.") },
+    response: z.object({
+      days: z.array(
+        z.object({
+          date: text,
+          date_gte: time.describe("With `date_lte`, the filter that lists this day's runs."),
+          date_lte: time,
+          counts: z.partialRecord(z.enum([...RunStateShape.options, "planned"]), integer),
+        }),
+      ),
+    }),
+    async handle(call) {
+      const dag = await requireDag(call, call.params.dag_id);
+      const { schedule } = dag.version.summary;
+      const { timezone = schedule.timezone } = call.query;
+      const date = {
+        gte: parseInstant(call.query.from, timezone, "start"),
+        lte: parseInstant(call.query.to, timezone, "end"),
+      };
+      const slices: { start: number; state: string; count: number }[] = await countRunsBySlice(
+        call.platform.database,
+        { dagIds: [dag.id], date },
+        SLICE_MS,
+      );
+      for (const { logicalDate } of ticksFrom(schedule, dag.paused || dag.stale ? null : dag.nextTick, MAX_PLANNED)) {
+        if (logicalDate > date.lte) break;
+        if (logicalDate >= date.gte) slices.push({ start: logicalDate, state: "planned", count: 1 });
+      }
+      const byDay = groupBy(
+        slices.sort((a, b) => a.start - b.start),
+        ({ start }) => dateIn(timezone, start),
+      );
+      const days = [...byDay].map(([day, parts]) => ({
+        date: day,
+        date_gte: iso(parseInstant(day, timezone, "start")),
+        date_lte: iso(parseInstant(day, timezone, "end")),
+        counts: sumByState(parts, []),
+      }));
+      return { days };
+    },
+  }),
+  route(`GET ${DAG}/schedule`, {
+    name: "get_next_runs",
+    summary: "List the next scheduled runs",
+    access: "read",
+    query: { count: smallInteger.min(1).max(MAX_PLANNED).default(5) },
+    response: z.object({
+      ticks: z.array(
+        z.object({ run_after: time, logical_date: time, data_interval_start: time, data_interval_end: time }),
+      ),
+    }),
+    async handle(call) {
+      const dag = await requireDag(call, call.params.dag_id);
+      const { schedule } = dag.version.summary;
+      const first =
+        dag.nextTick ??
+        (dag.paused && !dag.stale
+          ? nextTick({ ...schedule, start: Math.max(schedule.start ?? 0, Date.now()) }, null, Date.now())
+          : null);
+      const ticks = [...ticksFrom(schedule, first, call.query.count)].map(({ runAfter, logicalDate, interval }) => ({
+        run_after: iso(runAfter),
+        logical_date: iso(logicalDate),
+        data_interval_start: iso(interval.start),
+        data_interval_end: iso(interval.end),
+      }));
+      return { ticks };
+    },
+  }),
+];

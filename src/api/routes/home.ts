@@ -1,0 +1,155 @@
+// The home page. Each count is that of a list with the filter that is named beside it.
+import { z } from "zod";
+import { INSTANCE_STATES, RUN_STATES, type RunRecord } from "../../model/records.js";
+import type { Database } from "../../store/database.js";
+import { HOUR_MS } from "../../store/tallies.js";
+import { countByState, tallyBy } from "../../store/views/counts.js";
+import { findInstances, listInstances } from "../../store/views/instances.js";
+import { latestFailures, listRuns, liveRunsWithFailures, recentRuns } from "../../store/views/runs.js";
+import { readCallbacks } from "../../store/views/scheduling.js";
+import { collection, integer, iso, smallInteger, time } from "../fields.js";
+import { groupBy, sumByState } from "../lists.js";
+import { readableDagIds, readableDags } from "../lookup.js";
+import { route } from "../route.js";
+import { Approval, showApprovals } from "../shapes/approval.js";
+import { Callback, showCallback } from "../shapes/callback.js";
+import { ImportErrorShape, readImportErrors } from "../shapes/import-error.js";
+import { InstanceStateShape, showInstances, TaskInstance } from "../shapes/instance.js";
+import { DagRun, RunStateShape, showRun, showRuns } from "../shapes/run.js";
+
+const MAX_BARS = 48;
+const MAX_SHOWN = 30;
+const RUNS_PER_GROUP = 3;
+const TASKS_PER_RUN = 3;
+
+const PERIOD = {
+  hours: smallInteger
+    .min(1)
+    .max(24 * 366)
+    .default(24),
+};
+/** Periods start on the hour, since history is tallied by the hour. */
+const startOf = (hours: number): number => (Math.floor(Date.now() / HOUR_MS) - hours) * HOUR_MS;
+
+const Failure = z.object({
+  run: DagRun.describe("It has failed, or is still going with a task that has."),
+  tasks: z.array(TaskInstance).describe(`The first ${TASKS_PER_RUN} that failed, with their errors.`),
+  similar_runs: integer.describe("How many more failed runs of this DAG and type the period has that are not listed."),
+});
+
+/** A few of each DAG and run type, backfills last, so that no flood of failures hides another. */
+async function failuresSince(
+  database: Database,
+  dagIds: string[] | undefined,
+  since: number,
+): Promise<{ failures: z.output<typeof Failure>[]; total_entries: number }> {
+  const counts = await tallyBy(database, "run", ["dag_id", "subject"], { dagIds, since, states: ["failed"] });
+  const groups: { runs: RunRecord[]; count: number }[] = [];
+  for (const { dag_id, subject, count } of counts) {
+    groups.push({
+      runs: await latestFailures(database, dag_id, subject, since, Math.min(count, RUNS_PER_GROUP)),
+      count,
+    });
+  }
+  const live = await liveRunsWithFailures(database, dagIds);
+  for (const runs of groupBy(live, ({ dagId, type }) => `${type} ${dagId}`).values()) {
+    groups.push({ runs: runs.slice(0, RUNS_PER_GROUP), count: runs.length });
+  }
+  const rank = ({ type }: RunRecord, place: number): number => (type === "backfill" ? RUNS_PER_GROUP : 0) + place;
+  const endOf = ({ endedAt }: RunRecord): number => endedAt ?? Number.MAX_SAFE_INTEGER;
+  const chosen = groups
+    .flatMap((group) => group.runs.map((run, place) => ({ run, group, rank: rank(run, place) })))
+    .sort((a, b) => a.rank - b.rank || endOf(b.run) - endOf(a.run))
+    .slice(0, MAX_SHOWN);
+  const failures = [];
+  for (const { run, group } of chosen) {
+    const failed = await findInstances(database, { runKey: run.key, state: "failed" }, TASKS_PER_RUN);
+    const similar_runs = group.count - chosen.filter((other) => other.group === group).length;
+    failures.push({ run: await showRun(database, run), tasks: await showInstances(database, failed), similar_runs });
+  }
+  return { failures, total_entries: groups.reduce((sum, { count }) => sum + count, 0) };
+}
+
+export const routes = [
+  route("GET /api/millrace/overview", {
+    name: "get_overview",
+    summary: "Count DAGs, runs and task instances over the last hours",
+    access: "read",
+    query: PERIOD,
+    response: z.object({
+      active_since: time,
+      dags: z
+        .object({ total: integer, active: integer, paused: integer, last_run: z.record(RunStateShape, integer) })
+        .describe("As listed with `paused` or `last_dag_run_state`."),
+      runs: z.record(RunStateShape, integer).describe("As listed with `state` and `active_since`."),
+      task_instances: z.record(InstanceStateShape, integer).describe("As listed with `state` and `active_since`."),
+      history: z
+        .array(z.object({ end_date_gte: time, end_date_lt: time, success: integer, failed: integer }))
+        .describe("Runs, as listed with `state` and these two."),
+    }),
+    async handle(call) {
+      const { database } = call.platform;
+      const { hours } = call.query;
+      const filter = { dagIds: await readableDagIds(call), since: startOf(hours) };
+      const dags = (await readableDags(call)).filter(({ stale }) => !stale);
+      const paused = dags.filter((dag) => dag.paused).length;
+      const shown = new Set(dags.map(({ id }) => id));
+      const lastRuns = (await recentRuns(database, filter.dagIds, 1)).filter(({ dagId }) => shown.has(dagId));
+      const barMs = Math.ceil(hours / MAX_BARS) * HOUR_MS;
+      const barOf = (instant: number): number => Math.floor((instant - filter.since) / barMs);
+      const bars = groupBy(await tallyBy(database, "run", ["hour", "state"], filter), ({ hour }) =>
+        barOf(hour * HOUR_MS),
+      );
+      return {
+        active_since: iso(filter.since),
+        dags: {
+          total: dags.length,
+          active: dags.length - paused,
+          paused,
+          last_run: sumByState(
+            lastRuns.map(({ state }) => ({ state, count: 1 })),
+            RUN_STATES,
+          ),
+        },
+        runs: sumByState(await countByState(database, "run", filter), RUN_STATES),
+        task_instances: sumByState(await countByState(database, "task", filter), INSTANCE_STATES),
+        history: Array.from({ length: barOf(Date.now()) + 1 }, (_, bar) => ({
+          end_date_gte: iso(filter.since + bar * barMs),
+          end_date_lt: iso(filter.since + (bar + 1) * barMs),
+          ...sumByState(bars.get(bar) ?? [], ["success", "failed"]),
+        })),
+      };
+    },
+  }),
+  route("GET /api/millrace/attention", {
+    name: "get_attention",
+    summary: "List what needs a person: failures, import errors, late runs, failed callbacks and approvals",
+    access: "read",
+    query: PERIOD,
+    response: z.object({
+      active_since: time,
+      failures: collection("failures", Failure),
+      import_errors: collection("import_errors", ImportErrorShape),
+      late_runs: collection("dag_runs", DagRun),
+      approvals: collection("hitl_details", Approval),
+      failed_callbacks: z.array(Callback),
+    }),
+    async handle(call) {
+      const { database } = call.platform;
+      const [dagIds, since] = [await readableDagIds(call), startOf(call.query.hours)];
+      const page = { limit: MAX_SHOWN, offset: 0, order: [{ by: "id" as const, descending: false }] };
+      const errors = await readImportErrors(call);
+      const late = await listRuns(database, { dagIds, states: ["queued", "running"], late: true }, page);
+      const waiting = await listInstances(database, { runs: { dagIds }, states: ["awaiting_input"] }, page);
+      const callbacks = await readCallbacks(database, { state: "failed", dagIds }, MAX_SHOWN);
+      return {
+        active_since: iso(since),
+        failures: await failuresSince(database, dagIds, since),
+        import_errors: { import_errors: errors.slice(0, MAX_SHOWN), total_entries: errors.length },
+        late_runs: { dag_runs: await showRuns(database, late.items), total_entries: late.total },
+        approvals: { hitl_details: await showApprovals(database, waiting.items), total_entries: waiting.total },
+        failed_callbacks: callbacks.filter(({ dueAt }) => dueAt >= since).map(showCallback),
+      };
+    },
+  }),
+];

@@ -1,0 +1,210 @@
+import { z } from "zod";
+import type { RunRecord } from "../../model/records.js";
+import { MAX_MAPPED_ITEMS, RESULT_KEY } from "../../model/values.js";
+import { may } from "../../services/access/permissions.js";
+import { findRun, listRuns, RUN_ORDER, type RunFilter } from "../../store/views/runs.js";
+import { readValues } from "../../store/views/xcoms.js";
+import { invalid } from "../errors.js";
+import {
+  collection,
+  dateRanges,
+  durationRange,
+  flag,
+  instantOf,
+  integerList,
+  masked,
+  nullishWords,
+  offByDefault,
+  onByDefault,
+  optionalDate,
+  optionalFlag,
+  optionalInteger,
+  optionalWords,
+  pageFrom,
+  paging,
+  rangeOf,
+  searches,
+  searchOf,
+  wordList,
+} from "../fields.js";
+import { toJson } from "../json.js";
+import { requireRun, requireTask, scopeOf } from "../lookup.js";
+import { type Call, route } from "../route.js";
+import { showInstanceList, TaskInstances } from "../shapes/instance.js";
+import { DagRun, RunStateShape, RunTypeShape, showRun, showRuns } from "../shapes/run.js";
+import { showValue } from "../shapes/value.js";
+import { streamed } from "../streams.js";
+import { TRIGGER_FIELDS, trigger } from "../triggering.js";
+
+const RUN_FILTERS = {
+  ...paging(RUN_ORDER),
+  ...dateRanges("run_after", "logical_date", "start_date", "end_date"),
+  ...durationRange,
+  ...searches("run_id", "triggering_user_name", "dag_id"),
+  ...dateRanges("date"),
+  state: z.array(RunStateShape).optional(),
+  run_type: z.array(z.enum([...RunTypeShape.options, "operator_triggered", "asset_materialization"])).optional(),
+  dag_version: integerList,
+  conf_contains: optionalWords,
+  active_since: optionalDate.describe("Runs that are live, or ended at this time or later."),
+  backfill_id: optionalInteger,
+  late: optionalFlag,
+};
+
+function filterOf(query: z.output<z.ZodObject<typeof RUN_FILTERS>>): RunFilter {
+  return {
+    states: query.state,
+    types: query.run_type,
+    activeSince: instantOf(query.active_since),
+    runAfter: rangeOf(query, "run_after"),
+    logicalDate: rangeOf(query, "logical_date"),
+    date: rangeOf(query, "date"),
+    startedAt: rangeOf(query, "start_date"),
+    endedAt: rangeOf(query, "end_date"),
+    duration: rangeOf(query, "duration"),
+    versionNumbers: query.dag_version,
+    backfillId: query.backfill_id,
+    late: query.late,
+    runIdSearch: searchOf(query, "run_id"),
+    userSearch: searchOf(query, "triggering_user_name"),
+    confSearch: query.conf_contains === undefined ? undefined : { contains: query.conf_contains },
+  };
+}
+
+async function resultsOf({ platform }: Call, run: RunRecord, taskIds: string[]): Promise<object | undefined> {
+  const results = [];
+  for (const taskId of taskIds) {
+    const stored = await readValues(
+      platform.database,
+      { runKey: run.key, taskId, key: RESULT_KEY },
+      { limit: MAX_MAPPED_ITEMS },
+    );
+    const values = await Promise.all(stored.map(showValue));
+    if (stored[0]) results.push([taskId, stored[0].mapIndex < 0 ? values[0] : values]);
+  }
+  return results.length > 0 ? Object.fromEntries(results) : undefined;
+}
+
+const refOf = ({ dagId, runId }: RunRecord): { dagId: string; runId: string } => ({ dagId, runId });
+const MAX_POLL_MS = 250;
+
+export const routes = [
+  route("GET /api/v2/dags/{dag_id}/dagRuns", {
+    name: "get_dag_runs",
+    summary: "List runs, of every DAG if its id is ~",
+    access: "read",
+    query: RUN_FILTERS,
+    response: collection("dag_runs", DagRun),
+    async handle(call) {
+      const {
+        query,
+        platform: { database },
+      } = call;
+      const filter = { ...filterOf(query), ...(await scopeOf(call, call.params, searchOf(query, "dag_id"))) };
+      const { items, total } = await listRuns(database, filter, pageFrom(query, "id"));
+      return { dag_runs: await showRuns(database, items), total_entries: total };
+    },
+  }),
+  route("POST /api/v2/dags/{dag_id}/dagRuns", {
+    name: "trigger_dag_run",
+    summary: "Trigger a run",
+    access: "write",
+    body: z.strictObject({ ...TRIGGER_FIELDS, logical_date: TRIGGER_FIELDS.logical_date.unwrap() }),
+    response: DagRun,
+    handle: async (call) => showRun(call.platform.database, await trigger(call, call.params.dag_id, call.body)),
+  }),
+  route("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", {
+    name: "get_dag_run",
+    summary: "Get a run",
+    access: "read",
+    response: DagRun,
+    handle: async (call) => showRun(call.platform.database, await requireRun(call, call.params)),
+  }),
+  route("PATCH /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", {
+    name: "patch_dag_run",
+    summary: "Mark a run or set its note. Failed cancels a live run, and queued clears an ended one",
+    access: "write",
+    query: { update_mask: z.array(z.enum(["state", "note"])).optional() },
+    body: z.strictObject({ state: RunStateShape.exclude(["running"]).nullish(), note: nullishWords }),
+    response: DagRun,
+    async handle(call) {
+      const { submit, database } = call.platform;
+      const run = await requireRun(call, call.params);
+      const { state, note } = masked(call.body, call.query.update_mask);
+      if (state === "queued") {
+        if (run.state === "running") throw invalid("A running run cannot be queued. Clear it, or mark it failed.");
+        if (run.endedAt !== null) await submit("clear", { ...refOf(run), onlyFailed: true });
+      } else if (state) {
+        await submit("markRun", { ...refOf(run), state, user: call.principal.username });
+      }
+      if (note !== undefined) await submit("noteRun", { ...refOf(run), note: note || null });
+      call.audit({ extra: { state, note } });
+      return showRun(database, await requireRun(call, call.params));
+    },
+  }),
+  route("DELETE /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", {
+    name: "delete_dag_run",
+    summary: "Delete a run that has ended",
+    access: "write",
+    async handle(call) {
+      await call.platform.submit("deleteRun", refOf(await requireRun(call, call.params)));
+    },
+  }),
+  route("POST /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/clear", {
+    name: "clear_dag_run",
+    summary: "Clear a run. A dry run, which is the default, answers the task instances that would be cleared",
+    access: "write",
+    body: z.strictObject({
+      dry_run: onByDefault,
+      only_failed: offByDefault,
+      only_new: z.literal(false, "Millrace does not support only_new").optional(),
+      run_on_latest_version: flag.nullish(),
+      note: nullishWords,
+    }),
+    response: z.union([TaskInstances, DagRun]),
+    async handle(call) {
+      const {
+        body,
+        platform: { submit, database },
+      } = call;
+      const ref = refOf(await requireRun(call, call.params));
+      const originalVersion = body.run_on_latest_version === false;
+      const cleared = await submit("clear", {
+        ...ref,
+        onlyFailed: body.only_failed,
+        originalVersion,
+        dryRun: body.dry_run,
+      });
+      call.audit(!body.dry_run && { extra: body });
+      if (body.dry_run) return showInstanceList(database, cleared);
+      if (body.note) await submit("noteRun", { ...ref, note: body.note });
+      return showRun(database, await requireRun(call, call.params));
+    },
+  }),
+  route("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/wait", {
+    name: "wait_dag_run_until_finished",
+    summary: "Stream a run's state every `interval` seconds until it ends. The last line has the results asked for",
+    access: "read",
+    query: { interval: z.number().positive(), result: wordList },
+    media: "application/x-ndjson",
+    async handle(call) {
+      const { interval, result = [] } = call.query;
+      const first = await requireRun(call, call.params);
+      for (const taskId of result) await requireTask(call, first.versionId, taskId);
+      return streamed(call, { "content-type": "application/x-ndjson" }, async function* (pause) {
+        let [run, due]: [RunRecord | undefined, number] = [first, 0];
+        while (run?.endedAt === null) {
+          if (Date.now() >= due) {
+            due = Date.now() + interval * 1000;
+            yield `${toJson({ state: run.state })}\n`;
+          }
+          const principal =
+            (await pause(Math.max(10, Math.min(interval * 1000, MAX_POLL_MS)))) && (await call.recheck());
+          if (!principal || !may(principal, "read", run.dagId)) return;
+          run = await findRun(call.platform.database, run.dagId, run.runId);
+        }
+        if (run) yield `${toJson({ state: run.state, results: await resultsOf(call, run, result) })}\n`;
+      });
+    },
+  }),
+];

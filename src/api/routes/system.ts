@@ -1,0 +1,185 @@
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { installed, installedVersion } from "../../installation.js";
+import { aboutSetting, SETTING_NAMES } from "../../settings/schema.js";
+import { countBusyTasks } from "../../store/views/instances.js";
+import {
+  collection,
+  dateText,
+  flag,
+  instantOf,
+  integer,
+  maybeInteger,
+  maybeIso,
+  maybeText,
+  maybeTime,
+  nothing,
+  offByDefault,
+  slicing,
+  text,
+  texts,
+} from "../fields.js";
+import { schedulerHealth } from "../health.js";
+import { sumByState } from "../lists.js";
+import { readableDags } from "../lookup.js";
+import { route } from "../route.js";
+
+const PATIENCE_MS = 5000;
+
+const Status = z.enum(["healthy", "unhealthy"]);
+const statusOf = (healthy: boolean | undefined): z.output<typeof Status> => (healthy ? "healthy" : "unhealthy");
+
+const optionalDrivers = async (): Promise<Record<string, string>> =>
+  JSON.parse(await readFile(installed("package.json"), "utf8")).peerDependencies ?? {};
+
+function isInstalled(name: string): boolean {
+  try {
+    return Boolean(import.meta.resolve(name));
+  } catch {
+    return false;
+  }
+}
+
+export const routes = [
+  route("GET /api/v2/monitor/health", {
+    name: "get_health",
+    summary: "Say whether the database answers and the scheduler's loop turns. If not, the status is 503",
+    access: "public",
+    response: z.object({
+      metadatabase: z.object({ status: Status }),
+      scheduler: z.object({ status: Status, latest_scheduler_heartbeat: maybeTime }),
+      triggerer: z.object({ status: nothing, latest_triggerer_heartbeat: nothing }),
+      dag_processor: z
+        .object({ status: Status, latest_dag_processor_heartbeat: maybeTime })
+        .describe("It is part of the scheduler."),
+    }),
+    async handle({ platform, http }) {
+      const scheduler = await Promise.race([
+        schedulerHealth(platform),
+        sleep(PATIENCE_MS, undefined, { ref: false }),
+      ]).catch(() => undefined);
+      const [status, heartbeat] = [statusOf(scheduler?.healthy), maybeIso(scheduler?.heartbeat)];
+      const health = {
+        metadatabase: { status: statusOf(scheduler !== undefined) },
+        scheduler: { status, latest_scheduler_heartbeat: heartbeat },
+        triggerer: { status: null, latest_triggerer_heartbeat: null },
+        dag_processor: { status, latest_dag_processor_heartbeat: heartbeat },
+      };
+      return scheduler?.healthy ? health : http.json(health, 503);
+    },
+  }),
+  route("GET /api/v2/version", {
+    name: "get_version",
+    summary: "Get Millrace's version",
+    access: "public",
+    response: z.object({ version: text, git_version: nothing }),
+    handle: async () => ({ version: installedVersion(), git_version: null }),
+  }),
+  route("GET /api/v2/providers", {
+    name: "get_providers",
+    summary: "List what is installed: runtimes, operators and optional drivers",
+    access: "read",
+    query: slicing,
+    response: collection(
+      "providers",
+      z.object({
+        package_name: text,
+        description: text,
+        version: text,
+        documentation_url: nothing,
+        kind: z.enum(["runtime", "operators", "driver"]),
+        installed: flag,
+        operators: texts,
+      }),
+    ),
+    async handle(call) {
+      const version = installedVersion();
+      const runtimes = new Set(["node", ...(await readableDags(call)).map((dag) => dag.version.summary.runtime)]);
+      const operators = Object.keys(await import("../../operators/index.js"));
+      const usual = { documentation_url: null, installed: true, operators: [], version };
+      const providers = [
+        ...[...runtimes].map((name) => ({
+          ...usual,
+          kind: "runtime" as const,
+          package_name: `millrace (${name})`,
+          description:
+            name === "node"
+              ? `Runs TypeScript and JavaScript DAGs on Node ${process.versions.node}`
+              : `Runs ${name} DAGs`,
+        })),
+        {
+          ...usual,
+          kind: "operators" as const,
+          package_name: "millrace/operators",
+          description: operators.join(", "),
+          operators,
+        },
+        ...Object.entries(await optionalDrivers()).map(([name, wanted]) => ({
+          ...usual,
+          kind: "driver" as const,
+          package_name: name,
+          version: wanted,
+          installed: isInstalled(name),
+          description: isInstalled(name)
+            ? "An optional driver"
+            : `An optional driver. Install it with: npm install ${name}`,
+        })),
+      ];
+      const { limit, offset } = call.query;
+      return { providers: providers.slice(offset, offset + limit), total_entries: providers.length };
+    },
+  }),
+  route("GET /api/v2/config", {
+    name: "get_config",
+    summary: "List the server's settings, with secrets masked",
+    access: "operate",
+    query: { section: z.literal("core").optional() },
+    response: z.object({
+      sections: z.array(z.object({ name: text, options: z.array(z.object({ key: text, value: text })) })),
+    }),
+    async handle({ platform: { settings } }) {
+      const options = SETTING_NAMES.map((key) => {
+        const { secret, code } = aboutSetting(key);
+        const value = settings[key] ?? "";
+        if (value !== "" && (secret || code)) return { key, value: secret ? "***" : "(code)" };
+        return { key, value: typeof value === "object" ? JSON.stringify(value) : String(value) };
+      });
+      return { sections: [{ name: "core", options }] };
+    },
+  }),
+  route("GET /api/millrace/components", {
+    name: "get_components",
+    summary: "Describe the database, the scheduler and the workers that run tasks",
+    access: "read",
+    response: z.object({
+      database: z.enum(["sqlite", "postgres"]),
+      scheduler: z.object({ status: Status, heartbeat: maybeTime, host: maybeText, pid: maybeInteger }),
+      workers: z.array(z.object({ name: text, host: text, status: Status, slots: integer, running: integer })),
+      waiting_for_slots: integer,
+    }),
+    async handle({ platform }) {
+      const { healthy, heartbeat, host, pid } = await schedulerHealth(platform);
+      const { running, scheduled } = sumByState(await countBusyTasks(platform.database), ["running", "scheduled"]);
+      const status = statusOf(healthy);
+      return {
+        database: platform.database.dialect,
+        scheduler: { status, heartbeat: maybeIso(heartbeat), host, pid },
+        workers: host === null ? [] : [{ name: "local", host, status, slots: platform.settings.parallelism, running }],
+        waiting_for_slots: scheduled,
+      };
+    },
+  }),
+  route("POST /api/millrace/prune", {
+    name: "prune",
+    summary: "Delete the runs that ended before a time, with their logs and files",
+    access: "admin",
+    body: z.strictObject({ before: dateText, dry_run: offByDefault }),
+    response: z.object({ runs: integer }),
+    async handle({ platform, body, audit }) {
+      const runs = await platform.submit("prune", { before: instantOf(body.before) as number, dryRun: body.dry_run });
+      audit(!body.dry_run && { extra: { before: body.before, runs } });
+      return { runs };
+    },
+  }),
+];

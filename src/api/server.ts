@@ -1,0 +1,69 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { getRequestListener } from "@hono/node-server";
+import { serveStatic } from "@hono/node-server/serve-static";
+import type { Context } from "hono";
+import { html } from "hono/html";
+import { type Platform, publicUrl } from "../engine/platform.js";
+import { installed } from "../installation.js";
+import { Refusal } from "../model/errors.js";
+import { createApp } from "./app.js";
+import { notFound } from "./errors.js";
+import { basePathOf } from "./guard.js";
+import { PAGE_HEADERS } from "./page-headers.js";
+
+export interface Server {
+  url: string;
+  /** Also ends the streams that are open. */
+  close(): Promise<void>;
+}
+
+/** Longer than a load balancer's usual 60 s, which would otherwise reuse a connection as it closes. */
+const KEEP_ALIVE_MS = 65_000;
+
+/** A built file if the path names one, else the app's page, which finds its way from `<base href>`. */
+function pagesFrom(folder: string, basePath: string): (http: Context) => Promise<Response> {
+  return async (http) => {
+    const { path } = http.req;
+    for (const [name, value] of Object.entries(PAGE_HEADERS)) http.header(name, value);
+    // Only built files have an extension here. The app's own paths hold ids, which may look like anything.
+    if (/^\/(assets\/)?\w[\w.-]*\.(?!html$)\w+$/.test(path)) {
+      http.header("cache-control", path.startsWith("/assets/") ? "public, max-age=31536000, immutable" : "no-cache");
+      const file = await serveStatic({ root: folder, path, precompressed: true })(http, async () => {});
+      if (file) return file;
+      throw notFound(`There is no file ${path}.`);
+    }
+    const page = await readFile(join(folder, "index.html"), "utf8").catch(() => {
+      throw notFound("The web UI is not built. Build it with: npm run build");
+    });
+    const base = await html`<base href="${basePath}/">`;
+    return http.html(
+      page.replace(/<head>/i, (head) => `${head}${base}`),
+      200,
+      { "cache-control": "no-cache" },
+    );
+  };
+}
+
+/** Listens on the host and port of the settings. A port of 0 is replaced there by the one that was given. */
+export async function serve(platform: Platform, { uiFolder = installed("dist", "ui") } = {}): Promise<Server> {
+  const { host, port } = platform.settings;
+  const app = createApp(platform, { pages: pagesFrom(uiFolder, basePathOf(platform)) });
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(app.fetch));
+  await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
+    const cause = error.code === "EADDRINUSE" ? "another program is using that port" : error.message;
+    throw new Refusal("conflict", `Cannot listen on ${host}:${port}: ${cause}. Choose another with --port or --host.`);
+  });
+  platform.settings.port = (server.address() as AddressInfo).port;
+  return {
+    url: publicUrl(platform.settings),
+    async close() {
+      const closed = once(server.close(), "close");
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}

@@ -1,0 +1,246 @@
+import { sql } from "kysely";
+import type { RunRecord, RunState } from "../../model/records.js";
+import type { Session } from "../database.js";
+import { inChunks } from "../prepared.js";
+import { runOf } from "../rows.js";
+import type { Tables } from "../schema.js";
+import { countEnded, isWholeHour, LIVE_RUNS, runsActiveSince } from "./counts.js";
+import {
+  all,
+  asksOnly,
+  type Condition,
+  equals,
+  found,
+  type Listed,
+  lowerBound,
+  numberOf,
+  oneOf,
+  orderBy,
+  type Page,
+  pageOf,
+  type Range,
+  rowsOf,
+  type Search,
+  type Sql,
+  within,
+} from "./sql.js";
+
+export interface RunFilter {
+  dagIds?: string[];
+  runIds?: string[];
+  states?: RunState[];
+  types?: string[];
+  /** Runs that are live, or ended at this time or later. */
+  activeSince?: number;
+  runAfter?: Range;
+  logicalDate?: Range;
+  /** Of the logical date, else `runAfter`. */
+  date?: Range;
+  startedAt?: Range;
+  endedAt?: Range;
+  duration?: Range;
+  versionNumbers?: number[];
+  backfillId?: number;
+  late?: boolean;
+  runIdSearch?: Search;
+  userSearch?: Search;
+  confSearch?: Search;
+}
+
+const RUN_DATE = "coalesce(runs.logical_date, runs.run_after)";
+
+export const RUN_ORDER = {
+  id: "runs.key",
+  date: RUN_DATE,
+  state: "runs.state",
+  dag_id: "runs.dag_id",
+  run_id: "runs.run_id",
+  dag_run_id: "runs.run_id",
+  logical_date: "runs.logical_date",
+  run_after: "runs.run_after",
+  start_date: "runs.started_at",
+  end_date: "runs.ended_at",
+  duration: "(runs.ended_at - runs.started_at)",
+  conf: "runs.conf",
+};
+
+export const ofVersions = (column: string, numbers: number[] | undefined): Condition =>
+  numbers && sql`${sql.raw(column)} in (select id from versions where ${oneOf("number", numbers)})`;
+
+/** A partial index serves only a query that spells its condition out. */
+export const inStates = (column: string, states: string[] | undefined): Condition =>
+  states?.length === 1 ? sql`${sql.raw(column)} = ${sql.lit(states[0])}` : oneOf(column, states);
+
+/** What starts or ends at a time or later belongs to a run that was still live then, and those have an index. */
+export function activeDuring(...ranges: (Range | undefined)[]): Condition {
+  const bounds = ranges.flatMap((range) => lowerBound(range) ?? []);
+  return bounds.length > 0 && runsActiveSince(Math.max(...bounds));
+}
+
+export function runConditions(filter: RunFilter): Condition[] {
+  const { activeSince, dagIds, logicalDate } = filter;
+  return [
+    oneOf("runs.dag_id", dagIds),
+    // Every index that could find these starts with the DAG.
+    !dagIds && (logicalDate || filter.runIds) && sql`runs.dag_id in (select id from dags)`,
+    oneOf("runs.run_id", filter.runIds),
+    inStates("runs.state", filter.states),
+    oneOf("runs.type", filter.types),
+    activeSince !== undefined && sql`coalesce(runs.ended_at, ${activeSince}) >= ${activeSince}`,
+    within("runs.run_after", filter.runAfter),
+    within("runs.logical_date", logicalDate),
+    within(RUN_DATE, logicalDate),
+    within(RUN_DATE, filter.date),
+    within("runs.started_at", filter.startedAt),
+    within("runs.ended_at", filter.endedAt),
+    activeDuring(filter.startedAt, filter.endedAt?.lt === undefined ? filter.endedAt : undefined),
+    within(RUN_ORDER.duration, filter.duration),
+    ofVersions("runs.version_id", filter.versionNumbers),
+    equals("runs.backfill_id", filter.backfillId),
+    equals("runs.late", filter.late === undefined ? undefined : Number(filter.late)),
+    found("runs.run_id", filter.runIdSearch),
+    found("runs.user_name", filter.userSearch),
+    found("runs.conf", filter.confSearch),
+  ];
+}
+
+/**
+ * A value of `column` that the first `count` rows, latest first, all reach: the least of that many recent rows.
+ * Asking for it as well spares sorting all of history by a column that has no index.
+ */
+export async function floorOf(
+  session: Session,
+  column: string,
+  source: Sql,
+  count: number,
+): Promise<Range | undefined> {
+  const value = sql.raw(column);
+  const [row] = await rowsOf<{ floor: number }>(
+    session,
+    sql`select min(value) as floor from (select ${value} as value ${source} and ${value} + 0 is not null
+      order by runs.key desc limit ${count}) as recent having count(*) = ${count}`,
+  );
+  return row && { gte: row.floor };
+}
+
+const FLOORED = { start_date: "startedAt", end_date: "endedAt", logical_date: "logicalDate" } as const;
+
+export async function listRuns(
+  session: Session,
+  filter: RunFilter,
+  page: Page<keyof typeof RUN_ORDER>,
+): Promise<Listed<RunRecord>> {
+  const { dagIds, states, types, activeSince } = filter;
+  const wholeHour = isWholeHour(activeSince);
+  const since = wholeHour ? activeSince : undefined;
+  const ended = await countEnded(session, "run", { dagIds, states, subjects: types, since });
+  const source = sql`from runs where ${all([...runConditions(filter), ended === 0 && LIVE_RUNS])}`;
+  const total =
+    wholeHour && asksOnly(filter, ["dagIds", "states", "types", "activeSince"])
+      ? ended + (await numberOf(session, sql`select count(*) ${source} and ${LIVE_RUNS}`))
+      : await numberOf(session, sql`select count(*) ${source} and ${all([activeDuring({ gte: activeSince })])}`);
+
+  const [first] = page.order;
+  const reach = page.offset + page.limit;
+  const field = first?.descending && total > reach && FLOORED[first.by as keyof typeof FLOORED];
+  const floor = field ? { [field]: await floorOf(session, RUN_ORDER[first.by], source, reach) } : {};
+  const narrowed = all(runConditions({ dagIds, ...floor }));
+  const query = sql`select * ${source} and ${narrowed} ${orderBy(page.order, RUN_ORDER, ["runs.key"])}`;
+  const { items } = await pageOf<Tables["runs"]>(session, query, page, total);
+  return { total, items: items.map((row) => runOf(row)) };
+}
+
+async function selectRuns(session: Session, where: Condition[], rest: Sql = sql``): Promise<RunRecord[]> {
+  return (await rowsOf<Tables["runs"]>(session, sql`select * from runs where ${all(where)} ${rest}`)).map((row) =>
+    runOf(row),
+  );
+}
+
+export const findRun = async (session: Session, dagId: string, runId: string): Promise<RunRecord | undefined> =>
+  (await selectRuns(session, [equals("dag_id", dagId), equals("run_id", runId)]))[0];
+
+export async function runsByKey(session: Session, keys: number[]): Promise<Map<number, RunRecord>> {
+  const runs = new Map<number, RunRecord>();
+  for (const some of inChunks([...new Set(keys)])) {
+    for (const run of await selectRuns(session, [oneOf("key", some)])) runs.set(run.key, run);
+  }
+  return runs;
+}
+
+/** By date, not by creation, so that a backfill of last year does not stand in for last night. */
+export const latestRuns = (session: Session, filter: RunFilter, limit: number, offset = 0): Promise<RunRecord[]> =>
+  selectRuns(
+    session,
+    runConditions(filter),
+    sql`order by ${sql.raw(RUN_DATE)} desc, key desc limit ${limit} offset ${offset}`,
+  );
+
+export type RunBrief = Pick<
+  RunRecord,
+  "dagId" | "runId" | "state" | "type" | "logicalDate" | "runAfter" | "startedAt" | "endedAt"
+>;
+
+/** The latest `count` runs of each DAG, latest first. */
+export function recentRuns(session: Session, dagIds: string[] | undefined, count: number): Promise<RunBrief[]> {
+  return rowsOf(
+    session,
+    sql`select dag_id as "dagId", run_id as "runId", state, type, logical_date as "logicalDate",
+        run_after as "runAfter", started_at as "startedAt", ended_at as "endedAt"
+      from dags cross join runs as recent where ${all([oneOf("dags.id", dagIds)])} and recent.key in (
+        select key from runs where dag_id = dags.id order by ${sql.raw(RUN_DATE)} desc, key desc limit ${count})
+      order by coalesce(logical_date, run_after) desc, key desc`,
+  );
+}
+
+export async function dagsWithRuns(session: Session, filter: RunFilter): Promise<Set<string>> {
+  const rows = await rowsOf<{ id: string }>(
+    session,
+    sql`select id from dags where exists (select 1 from runs where dag_id = dags.id and ${all(runConditions(filter))})`,
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
+/** Runs by state, and by the slice of time that their date falls in. */
+export function countRunsBySlice(
+  session: Session,
+  filter: RunFilter,
+  sliceMs: number,
+): Promise<{ start: number; state: RunState; count: number }[]> {
+  const [date, length] = [sql.raw(RUN_DATE), sql.lit(sliceMs)];
+  return rowsOf(
+    session,
+    sql`select ${date} - (${date} % ${length} + ${length}) % ${length} as start, state, cast(count(*) as integer) as count
+      from runs where ${all(runConditions(filter))} group by 1, 2`,
+  );
+}
+
+export const countRunsByState = (session: Session, filter: RunFilter): Promise<{ state: RunState; count: number }[]> =>
+  rowsOf(
+    session,
+    sql`select state, cast(count(*) as integer) as count from runs where ${all(runConditions(filter))} group by state`,
+  );
+
+/** The latest that failed, of one DAG and type. `count` must not be more than there are, or all history is read. */
+export const latestFailures = (
+  session: Session,
+  dagId: string,
+  type: string,
+  since: number,
+  count: number,
+): Promise<RunRecord[]> =>
+  selectRuns(
+    session,
+    [equals("dag_id", dagId), equals("type", type), inStates("state", ["failed"]), sql`ended_at + 0 >= ${since}`],
+    sql`order by key desc limit ${count}`,
+  );
+
+export const liveRunsWithFailures = (session: Session, dagIds: string[] | undefined): Promise<RunRecord[]> =>
+  selectRuns(
+    session,
+    [
+      LIVE_RUNS,
+      oneOf("dag_id", dagIds),
+      sql`exists (select 1 from instances where run_key = runs.key and instances.state = 'failed')`,
+    ],
+    sql`order by key desc`,
+  );

@@ -1,0 +1,89 @@
+// Versions never change, so what was parsed once is kept.
+import { sql } from "kysely";
+import type { DagSpec, DagSummary, GroupSpec, TaskSpec } from "../../model/dag.js";
+import type { Session } from "../database.js";
+import { inChunks } from "../prepared.js";
+import { equals, type Listed, listRows, oneOf, orderBy, type Page, rowsOf } from "./sql.js";
+
+export interface Version {
+  id: number;
+  number: number;
+  bundle: string;
+  createdAt: number;
+  summary: DagSummary;
+}
+
+export interface Graph {
+  /** In topological order. */
+  tasks: Map<string, TaskSpec>;
+  groups: GroupSpec[];
+}
+
+const MAX_CACHED_CHARACTERS = 32 * 2 ** 20;
+
+function cached<Row extends { id: number; text: string }, Value>(
+  columns: string,
+  parse: (row: Row) => Value,
+): (session: Session, ids: number[]) => Promise<(id: number) => Value> {
+  const caches = new WeakMap<Session, { values: Map<number, Value>; characters: number }>();
+  return async (session, ids) => {
+    const known = caches.get(session);
+    const cache = known && known.characters < MAX_CACHED_CHARACTERS ? known : { values: new Map(), characters: 0 };
+    caches.set(session, cache);
+    const missing = [...new Set(ids)].filter((id) => !cache.values.has(id));
+    for (const some of inChunks(missing)) {
+      const query = sql`select ${sql.raw(columns)} from versions where ${oneOf("id", some)}`;
+      for (const row of await rowsOf<Row>(session, query)) {
+        cache.values.set(row.id, parse(row));
+        cache.characters += row.text.length;
+      }
+    }
+    return (id) => cache.values.get(id);
+  };
+}
+
+/** Loads these versions, and answers a way to look them up. */
+export const loadVersions = cached(
+  `id, number, bundle, created_at as "createdAt", summary as text`,
+  ({ text, ...row }: Omit<Version, "summary"> & { text: string }): Version => ({ ...row, summary: JSON.parse(text) }),
+);
+
+export const loadGraphs = cached("id, graph as text", ({ text }): Graph => {
+  const { tasks, groups } = JSON.parse(text) as Pick<DagSpec, "tasks" | "groups">;
+  return { tasks: new Map(tasks.map((task) => [task.id, task])), groups };
+});
+
+export const graphOf = async (session: Session, id: number): Promise<Graph> => (await loadGraphs(session, [id]))(id);
+
+export const VERSION_ORDER = { id: "id", version_number: "number", created_at: "id" };
+
+export async function listVersions(
+  session: Session,
+  { dagIds, number }: { dagIds?: string[]; number?: number },
+  page: Page<keyof typeof VERSION_ORDER>,
+): Promise<Listed<Version>> {
+  const where = [oneOf("dag_id", dagIds), equals("number", number)];
+  const order = orderBy(page.order, VERSION_ORDER, ["id"]);
+  const { items, total } = await listRows<{ id: number }>(
+    session,
+    { columns: "id", from: "versions", where, order },
+    page,
+  );
+  const ids = items.map(({ id }) => id);
+  return { total, items: ids.map(await loadVersions(session, ids)) };
+}
+
+/** The tasks that pass `test`, in every version of these DAGs, each as `<version id>:<task id>`. */
+export async function findTasks(
+  session: Session,
+  dagIds: string[] | undefined,
+  test: (task: TaskSpec) => boolean,
+): Promise<string[]> {
+  const rows = await rowsOf<{ id: number }>(
+    session,
+    sql`select id from versions where ${oneOf("dag_id", dagIds) || sql`1 = 1`}`,
+  );
+  const ids = rows.map(({ id }) => id);
+  const graph = await loadGraphs(session, ids);
+  return ids.flatMap((id) => [...graph(id).tasks.values()].filter(test).map((task) => `${id}:${task.id}`));
+}
