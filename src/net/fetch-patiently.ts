@@ -55,19 +55,19 @@ function retryAfterMs({ headers }: Response): number | undefined {
 
 async function fetchOnce({ method, url, headers, body, timeoutMs, signal }: Exchange): Promise<Response> {
   const silence = new AbortController();
+  const stop = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
   const watch = async <T>(step: Promise<T>): Promise<T> => {
     const timer = setTimeout(() => silence.abort(new Error(`timed out after ${timeoutMs / 1000} s`)), timeoutMs);
     try {
       return await step;
     } catch (error) {
       signal?.throwIfAborted();
-      const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+      const { message, code } = (stop.reason ?? (error as Error).cause ?? error) as NodeJS.ErrnoException;
       throw new Unreachable(`No answer from ${url.origin}: ${message || code}`);
     } finally {
       clearTimeout(timer);
     }
   };
-  const stop = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
   const response = await watch(fetch(url, { method, headers, body, redirect: "manual", signal: stop }));
   const reader = response.body?.getReader();
   if (!reader) return response;

@@ -16,8 +16,8 @@ async function keysOf(objects) {
 }
 
 describeWith(["moto_server"], "on moto", (program) => {
-  let moto;
-  let bucket;
+  let moto: Awaited<ReturnType<typeof startS3>>;
+  let bucket: S3Bucket;
   beforeAll(async () => {
     moto = await startS3(program);
     bucket = new S3Bucket({ ...moto, bucket: "lake" });

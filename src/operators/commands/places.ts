@@ -18,17 +18,17 @@ const DECLARING_BUILTIN = /^(declare|typeset|local|export|readonly)$/;
 const EVALUATING_FLAG = /^-\w*[inaA]/;
 const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
 const IN_ARITHMETIC = "in arithmetic, which runs commands hidden in its text";
+const IN_OTHER_SHELL = `in the script of another shell. Pass it as an argument: sh -c 'echo "$1"' sh \${value}`;
 
 export function layOut(pieces: readonly string[]): Layout {
   const source = pieces.join(MARK);
   const nodes = descendants(parse(source));
+  const scripts = nodes.flatMap(heredocScripts);
   let start = -MARK.length;
   const places = pieces.slice(0, -1).map((piece) => {
     start += MARK.length + piece.length;
-    return placeAt(
-      start,
-      nodes.filter(({ pos, end }) => pos <= start && start < end),
-    );
+    const encloses = ({ pos, end }: SyntaxNode): boolean => pos <= start && start < end;
+    return scripts.some(encloses) ? { refused: IN_OTHER_SHELL } : placeAt(start, nodes.filter(encloses));
   });
   return { places, evaluates: nodes.some(evaluatesText) };
 }
@@ -99,12 +99,22 @@ function commandObjection(command: Command, inner: SyntaxNode[], start: number):
   const previous = before.at(-1) ?? "";
   if (EVALUATING_BUILTIN.test(name)) return `among the arguments of ${name}, which evaluates them`;
   if (/^(printf|test|\[)$/.test(name) && previous === "-v") return `after ${name} -v, which evaluates it`;
-  if (/^-[a-z]*c$/.test(previous) && before.some((word) => SHELL.test(word))) {
-    return `in the script of another shell. Pass it as an argument: sh -c 'echo "$1"' sh \${value}`;
-  }
+  if (/^-[a-z]*c$/.test(previous) && endsInShell(before)) return IN_OTHER_SHELL;
   if (!DECLARING_BUILTIN.test(name) || inner[1]?.type === "ArrayValue") return false;
   const isAssigned = /^["']?\w+\+?=/.test(argument.text.slice(0, start - argument.pos));
   return (!isAssigned || before.some((word) => EVALUATING_FLAG.test(word))) && `where ${name} evaluates it`;
+}
+
+/** Whether the last program in these words is a shell, with nothing after it but options. */
+function endsInShell(words: string[]): boolean {
+  const program = words.findLast((word, index) => !word.startsWith("-") && !/^-[a-z]*o$/.test(words[index - 1] ?? ""));
+  return SHELL.test(program ?? "");
+}
+
+/** The heredocs that a shell would read as its script. */
+function heredocScripts(node: SyntaxNode): SyntaxNode[] {
+  if (node.type !== "Command" || !endsInShell(wordsOf(node))) return [];
+  return node.redirects.flatMap((redirect) => (redirect.type === "HereDoc" ? [redirect.body] : []));
 }
 
 /** The command's name and arguments up to a position. */

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { MAX_VALUE_BYTES } from "../../model/values.js";
 import { context } from "../../sdk/context.js";
+import { taskSignal } from "../signal.js";
 import { Tail } from "./tail.js";
 
 export interface CommandOptions {
@@ -32,7 +33,8 @@ const HINTS: Record<string, string> = {
 /** Runs a program with its output in the task's log. Resolves to the last line of its stdout and the end of its stderr. */
 export async function runCommand(command: Command): Promise<{ lastLine: string; errorLines: string[] }> {
   const { program, args, cwd, env, input } = command;
-  const { signal, skip, onEnd } = context();
+  const { skip, onEnd } = context();
+  const signal = taskSignal();
   signal.throwIfAborted();
   const child = spawn(program, args, {
     cwd,

@@ -7,12 +7,14 @@ import { createTransport } from "nodemailer";
 import { context } from "../../sdk/context.js";
 import { textExtra } from "../extras.js";
 import { refuse } from "../refuse.js";
+import { taskSignal } from "../signal.js";
 import type { Attachment, Email } from "./email.js";
 import { smtpOptions } from "./smtp-options.js";
 
 export async function deliver(message: Email): Promise<void> {
   const { connection: id = "smtp_default", to, cc, bcc, replyTo, subject, text, html } = message;
-  const { signal, record } = context();
+  const { record } = context();
+  const signal = taskSignal();
   const connection = await context().connection(id);
   const { host, login } = connection;
   if (!host) refuse(`The connection "${id}" has no host`);

@@ -57,8 +57,9 @@ export function resolvePath(base: URL, path: string, id: string): URL {
     refuse(`The connection "${id}" is for ${base.origin}, not ${url.origin}. For other addresses, use http().get(url)`);
   }
   const [, pathname = "", search = ""] = /^([^?]*)\??(.*)$/s.exec(path) ?? [];
-  // A value in a path must not lead the credentials to another part of the service.
-  if (/(^|[/\\])(\.|%2e){2}([/\\]|$)/i.test(pathname)) refuse(`The path "${pathname}" has ".." in it`);
+  // A value in a path must not lead the credentials to another part of the service. URLs drop tabs and newlines.
+  if (/(^|[/\\])(\.|%2e){2}([/\\]|$)/i.test(pathname.replace(/[\t\r\n]/g, "")))
+    refuse(`The path "${pathname}" has ".." in it`);
   const url = new URL(base);
   if (pathname) url.pathname = joinPaths(base.pathname, pathname);
   url.search = [base.search.slice(1), search].filter(Boolean).join("&");

@@ -1,6 +1,7 @@
 import { type Exchange, fetchPatiently } from "../../net/fetch-patiently.js";
 import { context } from "../../sdk/context.js";
 import { refuse } from "../refuse.js";
+import { taskSignal } from "../signal.js";
 
 interface Request extends Pick<Exchange, "method" | "url" | "body"> {
   headers: Record<string, string>;
@@ -30,7 +31,8 @@ const HARMLESS_HEADER = /^(accept|accept-encoding|accept-language|range|user-age
 
 /** Sends a request and follows its redirects. Throws unless the status is 2xx or accepted. */
 export async function send(request: Request): Promise<Response> {
-  const { signal, record } = context();
+  const { record } = context();
+  const signal = taskSignal();
   const { timeoutMs = DEFAULT_TIMEOUT_MS, retries = DEFAULT_RETRIES } = request;
   let { method, url, body } = request;
   let headers = headersOf(request);

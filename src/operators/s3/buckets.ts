@@ -5,6 +5,7 @@ import { context } from "../../sdk/context.js";
 import { textExtra } from "../extras.js";
 import { webUrl } from "../http/endpoint.js";
 import { refuse } from "../refuse.js";
+import { taskSignal } from "../signal.js";
 
 interface Location {
   bucket: S3Bucket;
@@ -22,7 +23,8 @@ interface NestedExtras {
 export async function locate(id: string, action: string, url: string): Promise<Location> {
   const [, root, name, key = ""] = /^(s3a?:\/\/([^/]+))(?:\/(.*))?$/s.exec(url) ?? [];
   if (!name) refuse(`"${url}" is not an S3 address. Write s3://bucket/key`);
-  const { connection, record, signal } = context();
+  const { connection, record } = context();
+  const signal = taskSignal();
   const options = optionsOf(id, await connection(id));
   record("s3", `${action} ${url}`);
   return { bucket: new S3Bucket({ ...options, bucket: name, signal }), root: `${root}/`, key };
