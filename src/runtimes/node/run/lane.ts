@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import type { Job } from "../../../model/jobs.js";
 import { afterPendingInput } from "../../job-output.js";
 import type { Assignment, Runner } from "./runner.js";
 
@@ -12,6 +13,9 @@ const LOAD_MS = 250;
 const HANDOVER_MS = 0.05;
 /** Jobs quicker than this are bound by handing them over, which only a few runners can share. */
 const QUICK_MS = 1;
+/** When a quick task takes long, the machine is more likely busy, and forks would make that worse. */
+const QUICK_TASK_PATIENCE_MS = 150;
+const MAX_QUICK_TASKS = 10_000;
 const RUNNERS_FOR_QUICK_JOBS = Math.min(availableParallelism(), 4);
 
 /** Runners that can stand in for each other, and the jobs that wait for them. It grows only when jobs really wait. */
@@ -25,6 +29,8 @@ export class Lane {
   private paceMs = 0;
   /** The time for which jobs have kept others waiting since the lane last grew. */
   private delayMs = 0;
+  /** The tasks whose latest job was quick. */
+  private readonly quickTasks = new Set<string>();
   private reviewing = false;
 
   constructor(private readonly fork: (lane: Lane) => void) {}
@@ -40,16 +46,20 @@ export class Lane {
     }
   }
 
+  noteDuration(job: Job, ms: number): void {
+    if (this.waiting.size === 0) return;
+    if (this.quickTasks.size >= MAX_QUICK_TASKS) this.quickTasks.clear();
+    if (ms < QUICK_MS) this.quickTasks.add(nameOf(job));
+    else if (this.quickTasks.delete(nameOf(job))) return;
+    this.paceMs += (Math.min(ms, FORK_MS) - this.paceMs) / 8;
+    if (this.paceMs > QUICK_MS || this.runners.size < RUNNERS_FOR_QUICK_JOBS) this.delayMs += this.paceMs + HANDOVER_MS;
+  }
+
   /** Gives a free runner the next job, if one waits. */
-  offer(runner: Runner, lastJobMs: number = this.paceMs): void {
-    this.paceMs += (Math.min(lastJobMs, FORK_MS) - this.paceMs) / 8;
+  offer(runner: Runner): void {
     const next = this.takeWaiting();
-    if (next) {
-      this.delayMs += this.paceMs + HANDOVER_MS;
-      runner.start(next);
-    } else {
-      this.idle.push(runner);
-    }
+    if (next) runner.start(next);
+    else this.idle.push(runner);
   }
 
   takeWaiting(): Assignment | undefined {
@@ -77,17 +87,16 @@ export class Lane {
     let running = 0;
     let starting = 0;
     let stuck = true;
-    for (const { state, since } of this.runners) {
+    for (const { state, since, job } of this.runners) {
       if (state === "starting" || (state === "loading" && now - since < LOAD_MS)) starting++;
       else if (state !== "retired") {
         running++;
-        stuck &&= now - since > REVIEW_MS;
+        stuck &&= now - since > (job && this.quickTasks.has(nameOf(job)) ? QUICK_TASK_PATIENCE_MS : REVIEW_MS);
       }
     }
     const queueIsLong = this.waiting.size * this.paceMs > FORK_MS * running;
     // A short queue that keeps filling up is worth forks too, once it has cost more than they would.
-    const queueLasts =
-      this.delayMs > 2 * FORK_MS * running && (this.paceMs > QUICK_MS || running < RUNNERS_FOR_QUICK_JOBS);
+    const queueLasts = this.delayMs > 2 * FORK_MS * running;
     if (this.waiting.size > 0 && (stuck || queueIsLong || queueLasts)) {
       this.delayMs = 0;
       // Tripling reaches any size in a few steps, and a short spell of waiting costs only a few forks.
@@ -97,4 +106,8 @@ export class Lane {
     this.reviewing = false;
     this.provide();
   }
+}
+
+function nameOf(job: Job): string {
+  return job.kind === "task" ? job.taskId : job.kind;
 }

@@ -135,7 +135,9 @@ class Pool implements RunnerPool {
 
   private onFree(runner: Runner, last?: { job: Job; done: Done }): void {
     if (last?.done.dedicated) this.dedicate(runner, last.job);
-    this.runners.get(runner)?.offer(runner, last?.done.ms);
+    const lane = this.runners.get(runner) as Lane;
+    if (last) lane.noteDuration(last.job, last.done.ms);
+    lane.offer(runner);
   }
 
   /** Moves a runner, and the jobs that wait to run the same bundle, to that bundle's own lane. */

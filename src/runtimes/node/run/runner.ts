@@ -79,6 +79,10 @@ export class Runner {
     });
   }
 
+  get job(): Job | undefined {
+    return this.current?.assignment.job;
+  }
+
   start(assignment: Assignment): void {
     const { job, folder } = assignment;
     const loading = !this.loaded.has(folder);
