@@ -1,7 +1,6 @@
 import type { Database } from "../database/database.js";
 import type { DialectName } from "../database/dialects.js";
 import { named, type Sql, sql } from "../database/sql.js";
-import { show } from "../database/values.js";
 
 type Bound = number | bigint | string | Date;
 
@@ -70,7 +69,7 @@ function checksOf(
     ...Object.entries(range).flatMap(([name, limits]) =>
       limitsOf(`The range of "${name}"`, limits).map(([side, limit]) =>
         rowsWhere(
-          `with ${name} ${side} ${show(limit)}`,
+          `with ${name} ${side} ${limit instanceof Date ? limit.toISOString() : limit}`,
           sql`${sql.identifier(name)} ${side === "below" ? sql`<` : sql`>`} ${bound(limit)}`,
         ),
       ),
@@ -104,6 +103,7 @@ export async function checkData(db: Database, table: string | Sql, checks: DataC
   for (const { problem, offenders } of checksOf(from, checks, await db.dialect())) {
     const found = await count(offenders);
     if (found === 0) continue;
+    const { show } = await import("../database/values.js");
     const samples = (await db.sql`${offenders} limit ${SAMPLE_ROWS}`).map(
       (row) =>
         `\n    ${Object.entries(row)

@@ -1,9 +1,10 @@
 import { quoteName } from "./compile.js";
 import type { Dialect } from "./dialects.js";
 import { BATCH_ROWS, type Target } from "./drivers/driver.js";
-import { checkColumns, onlyStatement, RowStream } from "./rows.js";
+import { checkColumns, onlyStatement } from "./rows.js";
 import type { Session } from "./session.js";
 import { named, Sql, sql } from "./sql.js";
+import { RowStream } from "./stream.js";
 import { faultOf, type Row, toJson } from "./values.js";
 
 export type Rows = Iterable<object> | AsyncIterable<object>;

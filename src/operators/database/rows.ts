@@ -25,20 +25,3 @@ export function onlyStatement(query: Sql, session: Session): Statement {
   if (!statement || others.length > 0) throw new SyntaxError("Expected exactly one SQL statement.");
   return statement;
 }
-
-/** The rows of a query, which runs each time that they are iterated. */
-export class RowStream<T = Row> implements AsyncIterable<T> {
-  constructor(
-    readonly session: () => Promise<Session>,
-    readonly query: Sql,
-  ) {}
-
-  async *batches(): AsyncGenerator<T[], void> {
-    const session = await this.session();
-    for await (const batch of session.read(onlyStatement(this.query, session))) yield toRows(batch) as T[];
-  }
-
-  async *[Symbol.asyncIterator](): AsyncGenerator<T, void> {
-    for await (const rows of this.batches()) yield* rows;
-  }
-}

@@ -81,7 +81,7 @@ export class Session {
     let next: Batch | undefined;
     const reader = await this.use(async (driver) => {
       this.record(statement);
-      const source = driver.read(statement);
+      const source = driver.read(statement, this.#transaction !== undefined);
       const batches: Batches = {
         next: async () => (await source.next()).value ?? undefined,
         close: () => source.return(),

@@ -12,6 +12,14 @@ export interface Batch {
 
 export const BATCH_ROWS = 2000;
 
+/** In place, for the columns that have a parser. */
+export function parseColumns(rows: unknown[][], parsers: (((text: string) => unknown) | undefined)[]): unknown[][] {
+  for (const [column, parse] of parsers.entries()) {
+    if (parse) for (const row of rows) row[column] = row[column] === null ? null : parse(String(row[column]));
+  }
+  return rows;
+}
+
 /** Both are quoted. */
 export interface Target {
   table: string;
@@ -21,7 +29,7 @@ export interface Target {
 /** One open connection. Its session gives it one thing to do at a time. */
 export interface Driver {
   query(statement: Statement): Promise<Batch>;
-  read(statement: Statement): AsyncGenerator<Batch, void>;
+  read(statement: Statement, inTransaction: boolean): AsyncGenerator<Batch, void>;
   /** Inside a transaction: prepares a bulk load, and answers with the function that writes each batch. */
   inserter(target: Target): Promise<(rows: unknown[][]) => Promise<void>>;
   /** Keeps other loads that replace rows out of the table until the transaction ends. */

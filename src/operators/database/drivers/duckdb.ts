@@ -3,60 +3,15 @@ import { basename, dirname, join } from "node:path";
 import type * as DuckDb from "@duckdb/node-api";
 import { flagExtra } from "../../extras.js";
 import type { Statement } from "../compile.js";
-import { fromJson, integer, timestamp, toHex, toJson, toPlain } from "../values.js";
-import { type Connect, loadPackage } from "./driver.js";
+import { fromJson, toHex, toJson } from "../values.js";
+import { type Batch, type Connect, loadPackage, parseColumns } from "./driver.js";
+import { converterFor, parameterFor } from "./duckdb-values.js";
 import { fileOf, IN_MEMORY, whenUnlocked } from "./local-file.js";
 
 const STAGE = "millrace_load";
 const LOCKED = "Could not set lock";
 /** The system's lock keeps other processes out, but not another task in this one. */
 const openFiles = new Set<string>();
-
-function converterFor(duckdb: typeof DuckDb): DuckDb.DuckDBValueConverter<unknown> {
-  const { DECIMAL, DATE, TIME, TIME_NS, TIME_TZ, INTERVAL, BIT } = duckdb.DuckDBTypeId;
-  const { TIMESTAMP, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP_NS } = duckdb.DuckDBTypeId;
-  const asText = new Set([DECIMAL, DATE, TIME, TIME_NS, TIME_TZ, INTERVAL, BIT]);
-  const timestamps = new Set([TIMESTAMP, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP_NS]);
-  return (value, type, converter) => {
-    if (typeof value === "bigint") return integer(value);
-    if (typeof value === "string" && type.alias === "JSON") return fromJson(value);
-    if (typeof value !== "object" || value === null) return value;
-    if (asText.has(type.typeId)) return String(value);
-    if (timestamps.has(type.typeId)) return timestamp(String(value));
-    if (value instanceof duckdb.DuckDBBlobValue) return Buffer.from(value.bytes);
-    // Its own text is in the process's zone.
-    if (value instanceof duckdb.DuckDBTimestampTZValue) {
-      const utc = String(duckdb.timestampValue(value.micros));
-      return timestamp(value.isFinite ? `${utc}Z` : utc);
-    }
-    return duckdb.JSDuckDBValueConverter(value, type, converter as DuckDb.DuckDBValueConverter<DuckDb.JS>);
-  };
-}
-
-function parameterFor(duckdb: typeof DuckDb): (value: unknown) => [DuckDb.DuckDBValue, DuckDb.DuckDBType] {
-  return function parameter(value): [DuckDb.DuckDBValue, DuckDb.DuckDBType] {
-    if (value === null || value === undefined) return [null, duckdb.SQLNULL];
-    if (value instanceof Date) return [duckdb.timestampTZValue(BigInt(value.getTime()) * 1000n), duckdb.TIMESTAMPTZ];
-    if (value instanceof Uint8Array) return [duckdb.blobValue(value), duckdb.BLOB];
-    if (typeof value === "boolean") return [value, duckdb.BOOLEAN];
-    if (typeof value === "bigint") return [value, BigInt.asIntN(64, value) === value ? duckdb.BIGINT : duckdb.HUGEINT];
-    if (typeof value === "number") {
-      if (!Number.isSafeInteger(value)) return [value, duckdb.DOUBLE];
-      return (value | 0) === value ? [value, duckdb.INTEGER] : [BigInt(value), duckdb.BIGINT];
-    }
-    if (!Array.isArray(value)) return [toPlain(value) as string, duckdb.VARCHAR];
-    // The driver would go by the first item alone, and cut [1, 2.5] to integers.
-    const items = value.map(parameter);
-    const found = new Set(items.map(([, type]) => type));
-    const type = [duckdb.DOUBLE, duckdb.HUGEINT, duckdb.BIGINT, ...found].find(
-      (type) => found.has(type) && type !== duckdb.SQLNULL,
-    );
-    const widen =
-      type === duckdb.DOUBLE ? Number : type === duckdb.HUGEINT || type === duckdb.BIGINT ? BigInt : undefined;
-    const values = items.map(([item]) => (widen && item !== null ? widen(item as number) : item));
-    return [duckdb.listValue(values), duckdb.LIST(type ?? duckdb.SQLNULL)];
-  };
-}
 
 export const connect: Connect = async (connection, signal) => {
   const duckdb = loadPackage<typeof DuckDb>("@duckdb/node-api");
@@ -93,15 +48,49 @@ export const connect: Connect = async (connection, signal) => {
     );
   }
 
+  function toBatch(result: DuckDb.DuckDBResult, rows: unknown[][]): Batch {
+    const parsers = result.columnTypes().map(({ alias }) => (alias === "JSON" ? fromJson : undefined));
+    return { columns: result.columnNames(), rows: parseColumns(rows, parsers) };
+  }
+
+  const succeeds = (text: string): Promise<boolean> =>
+    client.run(text).then(
+      () => true,
+      () => false,
+    );
+
+  /** Runs a stream's query again, keeping nothing, to learn the error that it ended with. */
+  async function failAgain(statement: Statement): Promise<void> {
+    await client.run("rollback; begin");
+    signal.throwIfAborted();
+    await start("run", { ...statement, text: `explain analyze ${statement.text}` }).finally(() =>
+      client.run("rollback"),
+    );
+  }
+
   return {
     async query(statement) {
       const result = await start("run", statement);
       if (result.returnType !== duckdb.ResultReturnType.QUERY_RESULT) return { columns: [], rows: [] };
-      return { columns: result.columnNames(), rows: await result.convertRows(converter) };
+      return toBatch(result, await result.convertRows(converter));
     },
-    async *read(statement) {
-      const result = await start("stream", statement);
-      for await (const rows of result.yieldConvertedRows(converter)) yield { columns: result.columnNames(), rows };
+    // To the driver, an error in mid-stream looks like the end of the rows. Only a spoiled transaction shows it.
+    async *read(statement, inTransaction) {
+      if (!inTransaction) await client.run("begin");
+      let unread: DuckDb.DuckDBResult | undefined;
+      try {
+        unread = await start("stream", statement);
+        for await (const rows of unread.yieldConvertedRows(converter)) yield toBatch(unread, rows);
+        unread = undefined;
+        if (await succeeds("select 1")) return;
+        if (!inTransaction) await failAgain(statement);
+        throw new Error("DuckDB stopped before the last row. To see why, run the query with sql in place of stream.");
+      } finally {
+        // An unfinished result would keep the file locked, even after closing.
+        if (unread && !inTransaction) client.interrupt();
+        while ((await unread?.fetchChunk())?.rowCount);
+        if (!inTransaction) await succeeds("commit");
+      }
     },
     // Rows are appended as text and cast by one insert, which applies the table's types, defaults and constraints.
     async inserter({ table, columns }) {

@@ -6,7 +6,7 @@ import { textExtra } from "../../extras.js";
 import { refuse } from "../../refuse.js";
 import { plainStatement, type Statement } from "../compile.js";
 import { fromJson, integer, timestamp, toPlain } from "../values.js";
-import { BATCH_ROWS, type Batch, type Connect, loadPackage } from "./driver.js";
+import { BATCH_ROWS, type Batch, type Connect, loadPackage, parseColumns } from "./driver.js";
 import { readTlsFiles } from "./tls.js";
 
 const SSL_MODES = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"];
@@ -68,10 +68,7 @@ function parserOf(field: MySql.FieldPacket): ((text: string) => unknown) | undef
 }
 
 function toBatch(fields: MySql.FieldPacket[], rows: unknown[][]): Batch {
-  for (const [column, parse] of fields.map(parserOf).entries()) {
-    if (parse) for (const row of rows) row[column] = row[column] === null ? null : parse(String(row[column]));
-  }
-  return { columns: fields.map(({ name }) => name), rows };
+  return { columns: fields.map(({ name }) => name), rows: parseColumns(rows, fields.map(parserOf)) };
 }
 
 /** MySQL takes no zone. The session is in UTC. */
