@@ -106,7 +106,7 @@ function compareIndicators(): void {
     const errors = call().map(
       (value, row) => Math.abs(value - (expected[row] as number)) / Math.max(1, Math.abs(value)),
     );
-    const worstError = errors.reduce((worst, error) => (error > worst ? error : worst), 0);
+    const worstError = errors.reduce((worst, error) => Math.max(worst, error || 0), 0);
     print({ workload: name, ms, talibMs, timeRatio: ms / talibMs, worstError });
     total.ms += ms;
     total.talibMs += talibMs;

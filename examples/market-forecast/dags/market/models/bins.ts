@@ -6,8 +6,11 @@ const SAMPLE_ROWS = 20_000;
 export interface Binned {
   /** Per feature, ascending. A value's bin is the number of cuts that do not exceed it. */
   cuts: Float64Array[];
-  /** One array for every four features, whose bins share each row's word. */
-  words: Int32Array[];
+  /** Row after row, four bins to a word: the order in which histograms are built. */
+  words: Int32Array;
+  wordsPerRow: number;
+  /** Feature after feature: the order in which rows are sent left or right. */
+  columns: Uint8Array[];
 }
 
 function quantileCuts({ features, width, labels }: Dataset, column: number, bins: number): Float64Array {
@@ -27,7 +30,9 @@ export function binFeatures(data: Dataset, bins: number): Binned {
   const padded = new Float64Array(width * MAX_BINS).fill(Number.POSITIVE_INFINITY);
   for (const [column, values] of cuts.entries()) padded.set(values, column * MAX_BINS);
   const firstStep = (2 ** Math.ceil(Math.log2(bins) - 1)) | 0;
-  const words = Array.from({ length: Math.ceil(width / 4) }, () => new Int32Array(labels.length));
+  const wordsPerRow = Math.ceil(width / 4);
+  const words = new Int32Array(labels.length * wordsPerRow);
+  const columns = cuts.map(() => new Uint8Array(labels.length));
   for (let row = 0; row < labels.length; row++) {
     for (let column = 0; column < width; column++) {
       const value = features[row * width + column] as number;
@@ -36,8 +41,9 @@ export function binFeatures(data: Dataset, bins: number): Binned {
       for (let step = firstStep; step > 0; step >>= 1) {
         bin += step & -((padded[column * MAX_BINS + bin + step - 1] as number) <= value);
       }
-      ((words[column >> 2] as Int32Array)[row] as number) |= bin << (8 * (column & 3));
+      (words[row * wordsPerRow + (column >> 2)] as number) |= bin << (8 * (column & 3));
+      (columns[column] as Uint8Array)[row] = bin;
     }
   }
-  return { cuts, words };
+  return { cuts, words, wordsPerRow, columns };
 }

@@ -43,22 +43,7 @@ interface Split {
   leftWeight: number;
 }
 
-/** A histogram holds one packed number for each bin of each feature. See `differentiate`. */
-const WORD_BINS = 4 * MAX_BINS;
 const LOGISTIC_WEIGHT_STEP = 1 / 64;
-
-/** Most of the time goes here. Four features at a time keep their bins in the processor's nearest cache. */
-function accumulate(histogram: Float64Array, words: Int32Array, rows: Int32Array, packed: Float64Array): void {
-  for (let position = 0; position < rows.length; position++) {
-    const row = rows[position] as number;
-    const derivatives = packed[row] as number;
-    const bins = words[row] as number;
-    (histogram[bins & 255] as number) += derivatives;
-    (histogram[256 | ((bins >> 8) & 255)] as number) += derivatives;
-    (histogram[512 | ((bins >> 16) & 255)] as number) += derivatives;
-    (histogram[768 | (bins >>> 24)] as number) += derivatives;
-  }
-}
 
 class Booster {
   readonly gains: number[];
@@ -70,7 +55,7 @@ class Booster {
   private unit = 1;
   private readonly order: Int32Array;
   private readonly spare: Int32Array;
-  /** One per depth. A node's own is reused for its larger child. */
+  /** A packed sum for each bin of each feature. One histogram per depth: a node's own is reused for its larger child. */
   private readonly histograms: Float64Array[];
 
   constructor(
@@ -87,7 +72,7 @@ class Booster {
     this.weightStep = objective === "logistic" ? LOGISTIC_WEIGHT_STEP : 1;
     this.order = new Int32Array(rows);
     this.spare = new Int32Array(rows);
-    const size = this.binned.words.length * WORD_BINS;
+    const size = 4 * this.binned.wordsPerRow * MAX_BINS;
     this.histograms = Array.from({ length: options.depth + 1 }, () => new Float64Array(size));
   }
 
@@ -149,11 +134,23 @@ class Booster {
     return { feature, threshold, left: smaller === left ? first : second, right: smaller === left ? second : first };
   }
 
+  /** Most of the time goes here, hence four features to a step, in integer arithmetic. */
   private fill(histogram: Float64Array, { start, end }: Region): Float64Array {
-    const rows = this.order.subarray(start, end);
+    const { order, packed } = this;
+    const { words, wordsPerRow } = this.binned;
     histogram.fill(0);
-    for (const [index, words] of this.binned.words.entries()) {
-      accumulate(histogram.subarray(index * WORD_BINS), words, rows, this.packed);
+    for (let position = start; position < end; position++) {
+      const row = order[position] as number;
+      const derivatives = packed[row] as number;
+      const firstWord = row * wordsPerRow;
+      for (let word = 0; word < wordsPerRow; word++) {
+        const bins = words[(firstWord + word) | 0] as number;
+        const offset = word << 10;
+        (histogram[offset | (bins & 255)] as number) += derivatives;
+        (histogram[offset | 256 | ((bins >> 8) & 255)] as number) += derivatives;
+        (histogram[offset | 512 | ((bins >> 16) & 255)] as number) += derivatives;
+        (histogram[offset | 768 | (bins >>> 24)] as number) += derivatives;
+      }
     }
     return histogram;
   }
@@ -197,14 +194,13 @@ class Booster {
   /** Moves the rows that go left to the front, in order, and returns where the others start. */
   private partition({ start, end }: Region, { feature, bin }: Split): number {
     const { order, spare } = this;
-    const words = this.binned.words[feature >> 2] as Int32Array;
-    const shift = 8 * (feature & 3);
+    const column = this.binned.columns[feature] as Uint8Array;
     let left = start;
     let right = 0;
     for (let position = start; position < end; position++) {
       const row = order[position] as number;
       // Writing to both sides and advancing one avoids a branch that cannot be predicted.
-      const goesRight = (bin - (((words[row] as number) >> shift) & 255)) >>> 31;
+      const goesRight = (bin - (column[row] as number)) >>> 31;
       order[left] = row;
       spare[right] = row;
       left += 1 - goesRight;

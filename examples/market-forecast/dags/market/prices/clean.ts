@@ -73,7 +73,7 @@ function reasonToRefuse(raw: Bar[], bars: Bar[], quality: Quality): string | und
     );
   }
   if (bars.length < MIN_BARS) {
-    return `it is too short, with ${bars.length} usable bars where at least ${MIN_BARS} are needed. Give more history.`;
+    return `the history is too short, with ${bars.length} usable bars where at least ${MIN_BARS} are needed. Give more history.`;
   }
   return undefined;
 }
@@ -103,6 +103,6 @@ export function cleanBars(raw: Bar[], found: SourceFindings): { bars: Bar[]; qua
     missingVolume: count(bars.map((bar) => bar.volume === 0)),
   };
   const reason = reasonToRefuse(raw, bars, quality);
-  if (reason) throw new DataError(`the history cannot be used: ${reason}`);
+  if (reason) throw new DataError(reason);
   return { bars, quality };
 }

@@ -11,7 +11,7 @@ export const SYMBOLS_IN_DETAIL = 20;
 
 function overviewRow({ featured, forecast }: Outlook): unknown[] {
   const marked = (text: string, model: string): Html =>
-    html`${text} ${model === BASELINE ? html`<span class="tag">baseline</span>` : html`<span class="tag better">model</span>`}`;
+    html`${text}<br>${model === BASELINE ? html`<span class="tag">baseline</span>` : html`<span class="tag better">model</span>`}`;
   const findings = findingsOf(featured.quality).filter(([, count]) => count > 0);
   return [
     html`<b>${featured.symbol}</b>`,

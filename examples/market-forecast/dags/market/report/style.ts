@@ -15,10 +15,9 @@ export const STYLE = html`<style>
   .cards, .halves { display: grid; gap: 0 32px; grid-template-columns: repeat(auto-fit, minmax(250px, 1fr)); }
   .cards { gap: 12px; }
   .card { display: grid; padding: 14px 18px; border-radius: 10px; background: var(--page); }
-  .card strong { font-size: 24px; letter-spacing: -0.02em; }
+  .card strong { font-size: 21px; letter-spacing: -0.02em; }
   .card span, .note { color: var(--faint); font-size: 13px; }
   .note { margin: 8px 0 0; }
-  td .note { margin: 0; }
   figure { margin: 22px 0 0; }
   figcaption { margin-bottom: 4px; font-size: 14px; }
   .key { margin-left: 16px; color: var(--faint); font-size: 13px; white-space: nowrap; }
@@ -35,6 +34,8 @@ export const STYLE = html`<style>
   .scrolls { overflow-x: auto; }
   table { width: 100%; border-collapse: collapse; font-size: 14px; }
   th, td { padding: 6px 14px 6px 0; border-bottom: 1px solid var(--rule); text-align: left; }
+  td { white-space: nowrap; }
+  td .note { margin: 0; min-width: 180px; white-space: normal; }
   th { color: var(--faint); font-size: 13px; font-weight: 600; }
   .verdict { margin: 0 0 10px; padding: 9px 14px; border-radius: 8px; background: #fdf3dc; color: #6b4a00; }
   .tag { padding: 2px 9px; border-radius: 10px; background: #edf0f4; color: #465365; font-size: 12px; white-space: nowrap; }

@@ -1,7 +1,9 @@
 import { type Html, html } from "millrace/operators";
 import { FEATURES, type FeatureTable, HORIZON } from "../analysis/features.js";
 import { TARGETS, type Target } from "../models/candidates.js";
+import { BASELINE } from "../models/forecast.js";
 import type { Comparison } from "../models/scores.js";
+import { daysBetween } from "../prices/bars.js";
 import type { TrackRecord } from "../storage/forecasts.js";
 import type { Decision } from "../storage/registry.js";
 import type { Outlook } from "../tasks/predict.js";
@@ -10,14 +12,19 @@ import { table } from "./table.js";
 import { findingsOf, percent, price, RANGE, verdictOn } from "./words.js";
 
 const BARS_CHARTED = 252;
+const STALE_DAYS = 7;
 const TITLES = { direction: "Next-day direction", volatility: `Volatility over ${HORIZON} days` };
+
+function staleNotice(lastDate: string): Html {
+  return html`<p class="verdict">The prices end on ${lastDate}, so this forecast is for the days just after that.</p>`;
+}
 
 function card(title: string, value: string, note: string): Html {
   return html`<div class="card"><span>${title}</span><strong>${value}</strong><span>${note}</span></div>`;
 }
 
 function cards({ forecast }: Outlook): Html {
-  const origin = (model: string): string => `From ${model === "baseline" ? "the baseline" : model}`;
+  const origin = (model: string): string => `From ${model === BASELINE ? "the baseline" : model}`;
   const volatilityRange = `${percent(forecast.volatilityLow, 2)} to ${percent(forecast.volatilityHigh, 2)}`;
   return html`<div class="cards">
     ${card("Chance of a rise, next day", percent(forecast.probabilityUp), origin(forecast.directionModel))}
@@ -92,9 +99,9 @@ function importance({ target, versionId, importance: { name, features } }: Decis
   const largest = features[0]?.share || 1;
   const rows = features.map(({ feature, share }) => [
     FEATURES[feature],
-    html`<i class="bar" style="width:${((120 * share) / largest).toFixed(0)}px"></i> ${percent(share, 0)}`,
+    html`<i class="bar" style="width:${((90 * share) / largest).toFixed(0)}px"></i> ${percent(share, 0)}`,
   ]);
-  return html`<div>${table([`${TITLES[target]}: ${name}${versionId ? "" : " (not in use)"}`, "Share"], rows)}</div>`;
+  return html`<div>${table([`For ${target}: ${name}${versionId ? "" : ", not in use"}`, "Share"], rows)}</div>`;
 }
 
 function assessment(target: Target, outlook: Outlook): Html {
@@ -119,12 +126,13 @@ function trackRecord(record: TrackRecord): Html {
   );
 }
 
-export function symbolSection(outlook: Outlook, features: FeatureTable): Html {
+export function symbolSection(outlook: Outlook, features: FeatureTable, today: string): Html {
   const { featured, decisions } = outlook;
   const { dates } = features;
   return html`<section>
     <h2>${featured.symbol}
       <small>${dates.length.toLocaleString("en-US")} bars, ${dates[0]} to ${dates.at(-1)}, source: ${featured.source}</small></h2>
+    ${daysBetween(featured.lastDate, today) > STALE_DAYS ? staleNotice(featured.lastDate) : ""}
     ${cards(outlook)}
     ${charts(features)}
     ${TARGETS.map((target) => assessment(target, outlook))}

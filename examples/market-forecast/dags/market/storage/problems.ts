@@ -18,6 +18,10 @@ export function forgetProblem(database: Database, place: Place): void {
   database.prepare("delete from problems where run = :run and symbol = :symbol and task = :task").run({ ...place });
 }
 
+export function forgetProblemsOf(database: Database, run: string): void {
+  database.prepare("delete from problems where run = ?").run(run);
+}
+
 export function problemsOf(database: Database, run: string): Problem[] {
   const query = "select distinct symbol, problem from problems where run = ? order by symbol";
   return database

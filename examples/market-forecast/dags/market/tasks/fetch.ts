@@ -8,7 +8,7 @@ import { updateCache } from "../sources/cache.js";
 import { type Problem, readPrices, SAMPLE_SYMBOL, samplePath } from "../sources/files.js";
 import { downloadFromYahoo } from "../sources/yahoo.js";
 import type { SeriesKey } from "../storage/database.js";
-import { dataFolder, forSymbol, saveTable } from "./support.js";
+import { dataFolder, forgetEarlierProblems, forSymbol, saveTable } from "./support.js";
 
 const SOURCES = ["sample", "file", "yahoo", "binance"] as const;
 const LIVE_SOURCES = {
@@ -107,9 +107,10 @@ async function readFiles({ source, symbols, path }: Selection, through: string):
  * give it any work. `lastDay` is the latest date that a run may see.
  */
 export function declareFetch(d: Scope<Selection>, lastDay: (run: Run) => string): Ref<(Fetched | Problem)[]> {
-  const wanted = d.task("live_symbols", (_, { params: { source, symbols } }) =>
-    isLive(source) ? [...new Set(symbols.map(symbolKey))].map((symbol) => ({ source, symbol })) : [],
-  );
+  const wanted = d.task("live_symbols", async (_, { params: { source, symbols } }) => {
+    await forgetEarlierProblems();
+    return isLive(source) ? [...new Set(symbols.map(symbolKey))].map((symbol) => ({ source, symbol })) : [];
+  });
   const downloaded = d.task(
     "download",
     {

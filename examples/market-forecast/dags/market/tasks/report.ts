@@ -24,11 +24,12 @@ async function problemsBeside(outlooks: Outlook[], expected: string[]): Promise<
 }
 
 async function render(outlooks: Outlook[], problems: Problem[]): Promise<string> {
+  const { date } = context().run;
   const sections = [];
   for (const outlook of outlooks.slice(0, SYMBOLS_IN_DETAIL)) {
-    sections.push(symbolSection(outlook, await openTable(outlook.featured.features)));
+    sections.push(symbolSection(outlook, await openTable(outlook.featured.features), date));
   }
-  return page({ date: context().run.date, outlooks, problems, sections }).markup;
+  return page({ date, outlooks, problems, sections }).markup;
 }
 
 /** The report is written however the symbols fared, since it is where their problems are told. */

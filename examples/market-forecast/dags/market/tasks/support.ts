@@ -5,7 +5,7 @@ import { DataError, type Table } from "../prices/bars.js";
 import type { Problem } from "../sources/files.js";
 import { type Database, transact } from "../storage/database.js";
 import { readParquet, writeParquet } from "../storage/parquet.js";
-import { forgetProblem, noteProblem, problemsOf } from "../storage/problems.js";
+import { forgetProblem, forgetProblemsOf, noteProblem, problemsOf } from "../storage/problems.js";
 
 export async function dataFolder(): Promise<string> {
   return resolve((await context().variable("market_data_folder")) ?? "data");
@@ -29,6 +29,12 @@ function runKey(dagId: string, runId: string): string {
 
 export function problemsOfRun(dagId: string, runId: string): Promise<Problem[]> {
   return inDatabase((database) => problemsOf(database, runKey(dagId, runId)));
+}
+
+/** Trial runs of one date share an id, so each starts with a clean slate. */
+export function forgetEarlierProblems(): Promise<void> {
+  const { dag, run } = context();
+  return inDatabase((database) => forgetProblemsOf(database, runKey(dag.id, run.id)));
 }
 
 /** Does a task's work for one symbol. A failure is noted for the report, and bad data is not retried. */
