@@ -124,6 +124,17 @@ onDatabases((name, server) => {
   });
 
   describe("streams and loads", () => {
+    check("a transaction may fail with a stream still open", async () => {
+      await db.sql`create table unread (id integer)`;
+      const failing = db.transaction(async () => {
+        await db.load("unread", numbered(5000));
+        await db.stream`select * from unread`[Symbol.asyncIterator]().next();
+        throw new Error("mine");
+      });
+      await expect(failing).rejects.toThrow("mine");
+      expect(await countOf("unread")).toBe(0);
+    });
+
     check("a stream may be left early, or interleaved with other queries", async () => {
       await db.sql`create table many (id integer)`;
       expect(await db.load("many", numbered(7000))).toBe(7000);
@@ -149,6 +160,7 @@ onDatabases((name, server) => {
       }
       await expect(read()).rejects.toThrow(/overflow|out of range/i);
       await expect(db.transaction(read)).rejects.toThrow(/overflow|out of range|before the last row/i);
+      await expect(db.transaction(() => read().catch(() => {}))).rejects.toThrow("rolled back");
       expect(await countOf("failing")).toBe(size);
     });
 

@@ -7,7 +7,8 @@ const prelude = `import { database } from "millrace/operators"; const db = datab
 const environment = { PATH: process.env.PATH, TZ: "America/Los_Angeles" };
 
 const ENDLESS = {
-  postgres: "select pg_sleep(1000)",
+  // Without the server's own watch on the client, only a request to cancel ends this.
+  postgres: "set client_connection_check_interval to 0; select pg_sleep(1000)",
   mysql: "select count(*) from seq_1_to_100000000000 where seq % 7 = 9",
   sqlite: "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n",
   duckdb: "select sum(hash(range)) from range(100000000000000)",
@@ -35,26 +36,26 @@ onDatabases((name, server) => {
     );
     const recorded = [];
     const service = { ...serving(server.uri), describe: (details) => recorded.push(...details.recorded) };
-    const valueOf = async (task) => {
+    const resultOf = async (task) => {
       const { outcome, value, system } = await run(task, {}, service);
       expect({ outcome, system }).toMatchObject({ outcome: { kind: "success" }, system: "" });
       return value;
     };
-    await valueOf("create");
+    await resultOf("create");
     expect(recorded.at(-1)).toEqual({
       kind: "sql",
       text: expect.stringMatching(/insert into counter.*\n-- 1: '2024-03-10'/),
     });
-    await Promise.all([1, 2, 3].map(() => valueOf("add")));
+    await Promise.all([1, 2, 3].map(() => resultOf("add")));
 
     const endless = start(job("endless"), service);
     await endless.printed;
-    if (name in RUNNING) await vi.waitFor(async () => expect(await valueOf("running")).toBe(1), 60_000);
+    if (name in RUNNING) await vi.waitFor(async () => expect(await resultOf("running")).toBe(1), 60_000);
     endless.cancel("Cancelled.");
     expect((await endless.ended).outcome.kind).toBe("failure");
-    if (name in RUNNING) await vi.waitFor(async () => expect(await valueOf("running")).toBe(0), 60_000);
+    if (name in RUNNING) await vi.waitFor(async () => expect(await resultOf("running")).toBe(0), 60_000);
 
     const wall = expect.stringMatching(/^2024-03-10T02:30:00\.000Z?$/);
-    expect(await valueOf("read")).toEqual([{ total: 63, day: "2024-03-10", wall }]);
+    expect(await resultOf("read")).toEqual([{ total: 63, day: "2024-03-10", wall }]);
   });
 });

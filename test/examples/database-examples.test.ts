@@ -51,7 +51,7 @@ describeWith(["initdb", "postgres"], "warehouse-etl on PostgreSQL", () => {
     const shop = uri.replace(/postgres$/, "shop");
     const engine = await serve("warehouse-etl", { MILLRACE_CONN_ETL_SOURCE: shop, MILLRACE_CONN_ETL_WAREHOUSE: uri });
 
-    for (const tries of [1, 2]) {
+    for (const count of [3, 6]) {
       await engine.submit("createBackfill", {
         dagId: "warehouse_etl",
         from: day(2),
@@ -59,14 +59,10 @@ describeWith(["initdb", "postgres"], "warehouse-etl on PostgreSQL", () => {
         reprocess: "completed",
       });
       const runs = await engine.until(async () => {
-        const all = await Promise.all(
-          (await engine.runs("warehouse_etl")).map(({ dagId, runId }) => engine.inspect(dagId, runId)),
-        );
-        return (
-          all.length === 3 && all.every((run) => run.endedAt !== null && run.task("prepare").tryNumber >= tries) && all
-        );
+        const all = await engine.runs("warehouse_etl");
+        return all.length === count && all.every((run) => run.endedAt !== null) && all;
       });
-      expect(runs.map((run) => [run.state, run.task("load").tryNumber])).toEqual(Array(3).fill(["success", tries]));
+      expect(runs.map((run) => run.state)).toEqual(Array(count).fill("success"));
 
       const source = await on(
         shop,

@@ -127,6 +127,7 @@ test.each([
   ["yaml", "good: aws://\ngood: ftp://:hunter2@x", "repeated on line 2"],
   ["env", "good=aws://\nftp://:hunter2@x?a=b", "line 2 is not of the form"],
   ["env", "good=aws://\nbad=mysql://etl:hunter2", 'connection "bad": the port'],
+  ["env", "\n", "it is empty"],
   ["env", "good=aws://\ntaken=ftp://:hunter2@x", '"taken" already exists'],
   ["env", "good=aws://\nbad=ftp://:hunter2\uFFFD@x", "not UTF-8"],
 ] as const)(

@@ -81,9 +81,10 @@ export class Session {
     let next: Batch | undefined;
     const reader = await this.use(async (driver) => {
       this.record(statement);
-      const source = driver.read(statement, this.#transaction !== undefined);
+      const transaction = this.#transaction;
+      const source = driver.read(statement, transaction !== undefined);
       const batches: Batches = {
-        next: async () => (await source.next()).value ?? undefined,
+        next: async () => (await this.#spoiling(transaction, () => source.next())).value ?? undefined,
         close: () => source.return(),
       };
       next = await batches.next();
@@ -144,11 +145,11 @@ export class Session {
     return transaction ? this.#spoiling(transaction, work) : this.#transactionTurn(work);
   }
 
-  async #spoiling<T>(transaction: Transaction, work: () => Promise<T>): Promise<T> {
+  async #spoiling<T>(transaction: Transaction | undefined, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
-      transaction.failure ??= error;
+      if (transaction) transaction.failure ??= error;
       throw error;
     }
   }
@@ -156,14 +157,14 @@ export class Session {
   async #exclusively<T>(work: (driver: Driver) => Promise<T>): Promise<T> {
     const transaction = this.#transaction;
     return this.#inTurn(async () => {
-      if (transaction?.failure)
-        throw failed(`The transaction on "${this.id}" is rolled back, after an earlier error`, transaction.failure);
       if (transaction !== this.#transaction) throw new Error("its transaction ended first.");
       const live = this.#live;
       this.#live = undefined;
       if (live) live.batches = await spool(live.batches);
+      if (transaction?.failure)
+        throw failed(`The transaction on "${this.id}" is rolled back, after an earlier error`, transaction.failure);
       this.task.signal.throwIfAborted();
-      return transaction ? this.#spoiling(transaction, () => work(this.driver)) : work(this.driver);
+      return this.#spoiling(transaction, () => work(this.driver));
     });
   }
 

@@ -35,7 +35,7 @@ export function parseUri(uri: string): Record<string, unknown> {
   const [login, ...password] = at < 0 ? [] : authority.slice(0, at).split(":");
   const host = decode(ipv6 ?? name);
   return {
-    conn_type: type.toLowerCase(),
+    conn_type: type,
     host: host && scheme.toLowerCase() + (host.includes("/") ? host : host.toLowerCase()),
     port,
     login: login && decode(login),

@@ -27,7 +27,8 @@ export function textField(name: string, value: unknown): string | null {
 function portOf(value: unknown): number | null {
   const text = textField("port", value)?.trim();
   if (!text) return null;
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw invalid("the port must be a whole number up to 65535.");
+  if (!/^\d+(\.0+)?$/.test(text) || Number(text) > 65_535)
+    throw invalid("the port must be a whole number up to 65535.");
   return Number(text);
 }
 
@@ -59,7 +60,7 @@ function fieldsOf(input: unknown): Record<string, unknown> {
 /** Reads a URI, JSON text or an object. Refusals never quote a value. */
 export function parseConnection(input: unknown): ConnectionFields {
   const fields = fieldsOf(input);
-  const type = textField("conn_type", fields.conn_type) || "generic";
+  const type = textField("conn_type", fields.conn_type)?.trim().toLowerCase() || "generic";
   return {
     conn_type: type === "postgresql" ? "postgres" : type.replaceAll("-", "_"),
     description: textField("description", fields.description),

@@ -18,7 +18,7 @@ export function formatOfFile(path: string): FileFormat {
 
 function parseEnv(text: string): Record<string, string> {
   const entries = new Map<string, string>();
-  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+  for (const [index, line] of text.split("\n").entries()) {
     if (/^\s*(#|$)/.test(line)) continue;
     const [, name, value = ""] = /^\s*(?:export +)?([^\s=]+)\s*=(.*)$/s.exec(line) ?? [];
     // A URI that lacks its name would give one that holds the password.
@@ -64,7 +64,8 @@ export async function readEntries(text: string, format: FileFormat): Promise<[na
   return within("The file cannot be imported", () => {
     if (text.length > MAX_FILE_MEGABYTES * 2 ** 20) throw invalid(`it is over ${MAX_FILE_MEGABYTES} MB. Split it.`);
     if (/[\0\uFFFD]/.test(text)) throw invalid("it is not UTF-8 text. Save it as UTF-8.");
-    const content = parse(text.replace(/^\uFEFF/, ""));
+    if (text.trim() === "") throw invalid("it is empty.");
+    const content = parse(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"));
     if (!isRecord(content)) throw invalid("it must map each name to its entry, as Airflow's export does.");
     return Object.entries(content);
   });
