@@ -32,6 +32,7 @@ describe("the same bars, saved in other ways", () => {
         '"Date","Price","Open","High","Low","Vol."\n"03/13/2024","$1,210","1,234.5","1,260","1,200","1.5M"\n' +
         '"03/12/2024","1,234.50","1,200.5","1,250","1,190.25","65.59K"',
       "an adjusted close first": PLAIN.replace("Open", "Adj Close,Open").replace(/(?<=-\d\d,)/g, "7,"),
+      "headings with a prefix": PLAIN.replace(/Open|High|Low|Close|Volume/g, "AAPL.$&"),
       "month names": dated('"Mar 12, 2024"', "13-März-24"),
       "offsets east of UTC": dated("2024-03-12 00:00:00+09:00", "2024-03-13T00:00+09:00"),
       "epoch milliseconds and microseconds": dated("1710201600000", "1710288000000000"),
@@ -76,6 +77,7 @@ test.each([
   [PLAIN.replace(HEADER, "Tag,Aa,Bb,Cc,Dd,Ee"), /no column for open, high, low, close among: Tag/],
   ["2024-03-12,10,9,12,11\n2024-03-13,10,9,12,11", /no header/],
   [PLAIN.replace("1200.5", '"1200.5'), /row 2 never ends/],
+  [`${PLAIN}"${"x".repeat(3_000_000)}"`, /row 4 never ends/],
   [HEADER, /no prices/],
   ["", /found no rows/],
   ["D\0a\0t\0e\0", /not UTF-8/],
@@ -95,11 +97,11 @@ describe("symbols", () => {
 
   test("come from a second header row", async () => {
     const found = await readText(
-      "Price,Close,Close,High,High,Low,Low,Open,Open\nTicker,A,B,A,B,A,B,A,B\nDate,,,,,,,,\n" +
+      "Price,Close,Close,High,High,Low,Low,Open,Open\nTicker,7.T,B,7.T,B,7.T,B,7.T,B\nDate,,,,,,,,\n" +
         "2024-03-12,2,20,3,30,1,10,2,20\n2024-03-13,4,,5,,3,,4,",
     );
     expect(found).toMatchObject([
-      { symbol: "A", bars: [{ close: 2 }, { close: 4 }], invalidRows: 0 },
+      { symbol: "7.T", bars: [{ close: 2 }, { close: 4 }], invalidRows: 0 },
       { symbol: "B", bars: [{ close: 20, high: 30 }], invalidRows: 0 },
     ]);
   });

@@ -59,7 +59,8 @@ export async function openEngine({ files = {}, env = {}, settings = {}, folder }
     const { run, instances } = stored;
     const task = (taskId: string, mapIndex = -1) =>
       instances.find((one) => one.taskId === taskId && one.mapIndex === mapIndex);
-    const nameOf = ({ taskId, mapIndex }) => (mapIndex < 0 ? taskId : `${taskId}[${mapIndex}]`);
+    const nameOf = ({ taskId, mapIndex }: { taskId: string; mapIndex: number }) =>
+      mapIndex < 0 ? taskId : `${taskId}[${mapIndex}]`;
     return {
       ...run,
       instances,

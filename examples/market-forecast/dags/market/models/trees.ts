@@ -43,7 +43,14 @@ interface Split {
   leftWeight: number;
 }
 
+/** Weights are rounded up to whole steps of this, so that they can share a number with the gradients. */
 const LOGISTIC_WEIGHT_STEP = 1 / 64;
+
+function distanceBetween(a: Float64Array, b: Float64Array): number {
+  let sum = 0;
+  for (let row = 0; row < a.length; row++) sum += Math.abs((a[row] as number) - (b[row] as number));
+  return sum;
+}
 
 class Booster {
   readonly gains: number[];
@@ -89,12 +96,7 @@ class Booster {
     const { margins, packed, order, weightStep } = this;
     const { labels } = this.data;
     const isLogistic = this.objective === "logistic";
-    let bound = labels.length;
-    if (!isLogistic) {
-      bound = Number.EPSILON;
-      for (let row = 0; row < labels.length; row++)
-        bound += Math.abs((margins[row] as number) - (labels[row] as number));
-    }
+    const bound = isLogistic ? labels.length : distanceBetween(margins, labels) + Number.EPSILON;
     const unit = 2 ** Math.ceil(Math.log2(3 * bound));
     let gradient = 0;
     let steps = 0;

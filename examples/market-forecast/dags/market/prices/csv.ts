@@ -14,7 +14,8 @@ const DELIMITERS = [",", ";", "\t", "|"];
 const PREVIEW_BYTES = 512 * 1024;
 const PREVIEW_ROWS = 50;
 const MAX_CELL_LENGTH = 100;
-const MAX_ROW_LENGTH = 1024 * 1024;
+/** Of 64 KB each, so a row may be a megabyte long. */
+const MAX_CHUNKS_IN_ROW = 16;
 const ROWS_IN_MEMORY = 20_000;
 
 /** A bar as text: its date, then each of `FIELDS`. */
@@ -47,13 +48,15 @@ function previewRows(preview: string, dialect: Papa.ParseConfig): string[][] {
 function eachRow(path: string, dialect: Papa.ParseConfig, visit: (row: string[]) => void): Promise<void> {
   const stream = createReadStream(path, "utf8");
   let rowsRead = 0;
+  let chunksInRow = 0;
   return new Promise<void>((resolve, reject) => {
     Papa.parse<string[]>(stream, {
       ...dialect,
       beforeFirstChunk: (chunk) => chunk.replace(/^\uFEFF/, ""),
-      chunk: ({ data, errors, meta }) => {
+      chunk: ({ data, errors }) => {
+        chunksInRow = data.length > 0 ? 0 : chunksInRow + 1;
         const unclosed = errors.find((error) => error.code === "MissingQuotes");
-        if (unclosed || stream.bytesRead - meta.cursor * 3 > MAX_ROW_LENGTH) {
+        if (unclosed || chunksInRow > MAX_CHUNKS_IN_ROW) {
           const row = rowsRead + (unclosed?.row ?? 0) + 1;
           throw new DataError(`row ${row} never ends. Look there for a quotation mark that is not closed.`);
         }

@@ -8,7 +8,7 @@ type Role = Field | "date" | "symbol";
 /** Headings without case, accents or punctuation. Where a file has several for one role, the earliest here wins. */
 const HEADINGS: Record<Role, string> = {
   date: "date tradedate tradingdate datum fecha data dtyyyymmdd datetime opentime timeopen timestamp day time",
-  symbol: "symbol ticker stock tickersymbol instrument",
+  symbol: "symbol ticker stock tickersymbol instrument code name",
   open: "open openprice opening openingprice first erster eroffnung eroffnungskurs ouverture ouv apertura abertura o",
   high: "high highprice max maximum hoch hochst tageshoch haut plushaut maximo maxima massimo h",
   low: "low lowprice min minimum tief tiefst tagestief bas plusbas minimo minima l",
@@ -35,11 +35,9 @@ export interface Layout {
 }
 
 function simplify(heading: string): string {
-  const withoutUnit = heading.replace(/\(.*\)|\[.*\]|\b(USD|EUR|GBP)$/, "");
-  return withoutUnit
-    .normalize("NFD")
-    .toLowerCase()
-    .replace(/[^a-z]/g, "");
+  // Such as "AAPL.Open" from R, or "Open (USD)".
+  const bare = heading.replace(/^[A-Z]+\.(?=[A-Z][a-z])|\(.*\)|\[.*\]|\b(USD|EUR|GBP)$/g, "").normalize("NFD");
+  return bare.toLowerCase().replace(/[^a-z]/g, "");
 }
 
 function findColumn(headings: string[], role: Role): number {
@@ -85,7 +83,7 @@ function headedLayout(rows: string[][], headingRow: number): Layout {
     (row) => row?.length === headings.length && findColumn(row.slice(0, 1), "symbol") === 0 && row.at(-1),
   );
   return {
-    headerRows: headingRow + 1,
+    headerRows: Math.max(headingRow, symbols ? rows.indexOf(symbols) : 0) + 1,
     hasHeadings: true,
     date,
     symbol: symbols ? -1 : findColumn(headings, "symbol"),
