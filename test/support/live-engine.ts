@@ -116,7 +116,9 @@ export async function openEngine({ files = {}, env = {}, settings = {}, folder }
     run: async (dagId: string, options?: Record<string, unknown>) => ended(await trigger(dagId, options)),
     /** All of a DAG's runs, by date. */
     runs: async (dagId: string) =>
-      (await readRuns(database, cipher, await findRunKeys(database, { dagId }))).map(({ run }) => run),
+      (await readRuns(database, cipher, await findRunKeys(database, { dagId })))
+        .map(({ run }) => run)
+        .sort((a, b) => (a.logicalDate ?? a.runAfter) - (b.logicalDate ?? b.runAfter)),
     /** Waits until every callback so far has been carried out or has failed, and answers them. */
     callbacks: () =>
       until(async () => {
