@@ -1,3 +1,9 @@
+// Builds all that the package ships. Each part does little when its sources have not changed.
+import { execFile } from "node:child_process";
+import { createRequire } from "node:module";
+import { promisify } from "node:util";
 import { compile } from "./compile.js";
 
-await compile();
+const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
+
+await Promise.all([compile(), promisify(execFile)(process.execPath, [tsc, "--project", "tsconfig.types.json"])]);

@@ -1,0 +1,74 @@
+/** What each folder of `src/` may import, besides itself and `installation.ts`. Imports point one way. */
+const pure = ["model", "values"];
+const services = [...pure, "store", "services", "s3", "net"];
+const LAYERS = {
+  model: [],
+  net: [],
+  values: ["model"],
+  s3: ["net"],
+  sdk: ["model"],
+  schedule: ["model"],
+  kernel: ["model", "schedule"],
+  operators: ["model", "sdk", "s3", "net"],
+  runtimes: [...pure, "sdk", "operators", "schedule", "services/secrets/sensitive"],
+  store: pure,
+  services: [...services, "runtimes/runtime", "settings/schema"],
+  settings: services,
+  executors: [...services, "runtimes"],
+  catalog: [...pure, "store", "runtimes/runtime"],
+  scheduler: [...services, "kernel", "executors/executor"],
+  engine: [...services, "settings", "runtimes", "executors", "catalog", "kernel", "scheduler"],
+  testing: [...services, "sdk", "schedule", "runtimes", "engine"],
+  api: [...services, "operators/index", "schedule", "settings", "engine"],
+};
+
+module.exports = {
+  forbidden: [
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only", "dynamic-import"] } },
+    },
+    { name: "resolvable", severity: "error", from: {}, to: { couldNotResolve: true } },
+    {
+      name: "no-development-packages",
+      severity: "error",
+      from: { path: "^src/" },
+      to: { dependencyTypes: ["npm-dev"], dependencyTypesNot: ["type-only", "npm-peer"] },
+    },
+    {
+      name: "sql-only-in-the-store",
+      severity: "error",
+      from: { path: "^src/", pathNot: "^src/store/" },
+      to: { path: "node_modules/kysely/" },
+    },
+    {
+      name: "pure-core",
+      severity: "error",
+      from: { path: "^src/(model|schedule|kernel)/" },
+      to: { dependencyTypes: ["core"] },
+    },
+    {
+      name: "examples-use-the-package",
+      severity: "error",
+      from: { path: "^examples/" },
+      to: { path: "^src/", pathNot: "^src/(sdk|operators|testing)/index|^src/settings/config" },
+    },
+    ...Object.entries(LAYERS).map(([layer, allowed]) => ({
+      name: `layer-${layer}`,
+      severity: "error",
+      from: { path: `^src/${layer}/` },
+      to: { path: "^src/", pathNot: `^src/(${[layer, "installation", ...allowed].join("|")})[/.]` },
+    })),
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+    enhancedResolveOptions: {
+      exportsFields: ["exports"],
+      conditionNames: ["import", "require", "node", "default", "types"],
+    },
+  },
+};
