@@ -5,7 +5,7 @@ import { conditionMet, deliver } from "./assets.js";
 import { reviewBackfill } from "./backfills.js";
 import type { Dag } from "./entities.js";
 import { runIdFor } from "./run-ids.js";
-import { createRun, type RunRequest, requeue, startRun } from "./runs.js";
+import { createRun, type RunRequest, requeue, setRunTimer, startRun } from "./runs.js";
 import type { State } from "./state.js";
 
 /** The dates of a run that no tick stands behind. */
@@ -66,11 +66,14 @@ function createAssetRun(state: State, dag: Dag): void {
 function yieldToThePast(state: State, dag: Dag): void {
   for (const run of dag.active) {
     const { previous } = run;
-    if (previous?.record.state !== "queued" || previous.record.runAfter > state.now) continue;
-    if (run.busy > 0 || run.attempts > 0 || run.record.verdict) continue;
+    if (previous?.record.state !== "queued" || run.busy > 0 || run.attempts > 0) continue;
+    if (previous.record.runAfter > state.now) {
+      // It may have none, if it was due before the clock was set back.
+      setRunTimer(state, previous);
+      continue;
+    }
     requeue(state, run);
-    startRun(state, previous);
-    return;
+    if (dag.active.size < dag.spec.maxActiveRuns) startRun(state, previous);
   }
 }
 
@@ -83,6 +86,6 @@ export function admit(state: State, dag: Dag): void {
     const run = dag.queue.pop();
     if (run?.record.state === "queued") startRun(state, run);
   }
-  if (dag.queue.length > 0 && dag.active.size <= dag.spec.maxActiveRuns) yieldToThePast(state, dag);
+  if (dag.queue.length > 0) yieldToThePast(state, dag);
   reviewBackfill(state, dag);
 }

@@ -7,7 +7,7 @@ import type { StoredValue } from "../model/values.js";
 import { settleCallback } from "./callbacks.js";
 import type { Attempt, Instance, Purpose, Run } from "./entities.js";
 import { missingInput, sourcesOf } from "./inputs.js";
-import { park, setState } from "./instances.js";
+import { park, placeOf, setState } from "./instances.js";
 import { activate, stopRun } from "./runs.js";
 import type { State } from "./state.js";
 import { beginTry, failForGood, hasRetriesLeft, resume, settleTry } from "./tries.js";
@@ -98,6 +98,7 @@ function launchParams(state: State, run: Run): void {
 
 /** Starts everything that there is room for. */
 export function launchReady(state: State): void {
+  if (state.strays.size > 0) return;
   for (const instance of state.dueTriggers) {
     state.dueTriggers.delete(instance);
     if (instance.record.state === "deferred" && !instance.attempt && !instance.dropped) launchTrigger(state, instance);
@@ -143,13 +144,17 @@ export function lost(message: string): Outcome {
 
 /** Nothing of the attempt runs any more: its slots are free, and its instance may have another. */
 export function exit(state: State, token: string): void {
+  state.strays.delete(token);
   const attempt = state.attempts.get(token);
   if (!attempt) return;
   settle(state, token, lost("Its process ended without reporting an outcome."));
   state.attempts.delete(token);
   for (const { meter, amount } of attempt.claims) meter.used -= amount;
   const { purpose } = attempt;
-  if (purpose.kind === "callback") return;
+  if (purpose.kind === "callback") {
+    if (purpose.callback.state === "owed") state.timers.set(purpose.callback, purpose.callback.dueAt);
+    return;
+  }
   const { run } = purpose;
   if (--run.attempts === 0) state.stirredRuns.add(run);
   if (purpose.kind === "params") {
@@ -157,6 +162,7 @@ export function exit(state: State, token: string): void {
     if (run.needsParams) state.unparsedRuns.add(run);
   } else {
     purpose.instance.attempt = undefined;
+    if (run.departing.size > 0) run.departing.delete(placeOf(purpose.instance));
     if (!purpose.instance.dropped) park(state, purpose.instance);
   }
 }

@@ -63,6 +63,5 @@ export function settleCallback(state: State, callback: CallbackRecord, outcome: 
     callback.state = "failed";
   } else {
     callback.dueAt = state.now + retryDelay(BACKOFF, callback.tries, `callback ${callback.id}`);
-    state.timers.set(callback, callback.dueAt);
   }
 }

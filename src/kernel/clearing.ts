@@ -5,6 +5,7 @@ import type { Instance, Run } from "./entities.js";
 import { graphOf } from "./graph.js";
 import { cancel, retireTry, setState } from "./instances.js";
 import { layOut } from "./layout.js";
+import { stirDependents } from "./past.js";
 import { CUT_SHORT, reopen } from "./runs.js";
 import { across, instancesAt, select } from "./selection.js";
 import type { State } from "./state.js";
@@ -69,6 +70,7 @@ function moveTo(state: State, run: Run, version: VersionRecord): void {
   if (shapeOfParams(version.spec) !== shapeOfParams(run.version.spec)) run.record.params = null;
   run.record.versionId = version.id;
   layOut(state, run, version, [...run.instances.map(({ record }) => record), ...run.leftovers]);
+  for (const follower of run.followers) stirDependents(state, follower);
   // A task may wait on what the new graph puts before it, or on the params.
   for (const instance of run.instances) if (instance.record.state === "scheduled") setState(state, instance, "none");
 }

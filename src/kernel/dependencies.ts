@@ -7,8 +7,7 @@ import { ANY_FAILURE, judge, type Seen, SKIPPED, SUCCESS, seenIn, UNFINISHED } f
 /** The outcomes of `other` that bear on `instance`: those of its partner in a mapped group, else all. */
 export function seenBy(instance: Instance, other: Task): Seen {
   if (!other.expanded || !other.node.pairedWith(instance.task.node)) return other.outcomes.seen;
-  const { mapIndex } = instance.record;
-  return mapIndex < 0 ? UNFINISHED : seenIn(other.at(mapIndex)?.record.state ?? "removed");
+  return seenIn(other.at(instance.record.mapIndex)?.record.state ?? "none");
 }
 
 function seenAmong(instance: Instance, nodes: Node[]): Seen {

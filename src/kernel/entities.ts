@@ -55,6 +55,8 @@ export class Run {
   /** Unfinished instances that wait for something other than other tasks. */
   busy = 0;
   attempts = 0;
+  /** Dropped instances whose processes are still being stopped, by `placeOf`. */
+  readonly departing = new Map<string, Instance>();
   parsingParams: Attempt | undefined;
   /** For `dependsOnPast`: undefined until it has been looked up. */
   previous: Run | null | undefined;
@@ -109,6 +111,8 @@ export class Task {
   readonly upstream = new Tally();
   /** For each branch or short circuit, how many of its instances skip this task. */
   skipVotes: Map<Task, number> | undefined;
+  /** The tasks that any of its instances has skipped. */
+  skipTargets: Set<Task> | undefined;
   /** Cache of `withResults`. */
   results: Instance[] | undefined;
 

@@ -1,6 +1,6 @@
 // Moves stirred instances on: to the line for a slot, to a final state, or into one instance per item.
 import { byPast, byUpstream } from "./dependencies.js";
-import type { Instance } from "./entities.js";
+import type { Instance, Task } from "./entities.js";
 import { setState } from "./instances.js";
 import { type Decision, resize, widthOf } from "./mapping.js";
 import type { State } from "./state.js";
@@ -8,18 +8,28 @@ import { beginTry, end, failForGood, settleTry } from "./tries.js";
 
 const EMPTY_LIST: Decision = { verdict: "skipped", reason: "Its list is empty." };
 
-function decideMapped(instance: Instance): Decision | { resize: number } | undefined {
-  const { task } = instance;
+interface Resize {
+  resize: Task;
+  width: number;
+}
+
+function decideMapped(instance: Instance): Decision | Resize | undefined {
+  const { task, record } = instance;
   const width = widthOf(task);
-  if (typeof width !== "number") return byUpstream(instance) ?? width;
-  if (task.expanded) return width === task.instances.length ? byUpstream(instance) : { resize: width };
-  // Within a group each item advances on its own, so a member expands as soon as a member before it has.
-  if (width > 0 && task.node.pairedParents.some((parent) => task.run.taskAt(parent).expanded)) return { resize: width };
-  return byUpstream(instance) ?? (width > 0 ? { resize: width } : EMPTY_LIST);
+  // Within a group each item advances on its own, so it is judged only once those before it have that item too.
+  const unmatched = task.node.groupmates
+    .map((node) => task.run.taskAt(node))
+    .find((other) => other.expanded && !other.at(record.mapIndex));
+  if (task.expanded && typeof width === "number") {
+    const misfit = width === task.instances.length ? unmatched : task;
+    return misfit ? { resize: misfit, width } : byUpstream(instance);
+  }
+  const byList = typeof width !== "number" ? width : width > 0 ? { resize: task, width } : EMPTY_LIST;
+  return unmatched ? byList : (byUpstream(instance) ?? byList);
 }
 
 /** What stands between an instance and a slot, if anything. */
-export function decide(instance: Instance): Decision | { resize: number } | undefined {
+export function decide(instance: Instance): Decision | Resize | undefined {
   return (instance.task.spec.axes ? decideMapped(instance) : byUpstream(instance)) ?? byPast(instance);
 }
 
@@ -40,7 +50,7 @@ function review(state: State, instance: Instance): void {
   if (task.run.record.state !== "running" || task.run.needsParams) return;
   const decision = decide(instance);
   if (!decision) release(state, instance);
-  else if ("resize" in decision) resize(state, task, decision.resize);
+  else if ("resize" in decision) resize(state, decision.resize, decision.width);
   else if (decision.verdict === "failed")
     failForGood(state, instance, { name: "MappingError", message: decision.reason });
   else if (decision.verdict !== "wait") end(state, instance, decision.verdict, decision.reason);

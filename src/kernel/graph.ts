@@ -7,6 +7,8 @@ export class Node {
   readonly children: Node[] = [];
   /** The parents and children in its own mapped group, to which it is joined index by index. */
   readonly pairedParents: Node[] = [];
+  /** Those parents, and its setups in that group. */
+  readonly groupmates: Node[] = [];
   readonly setupParents: Node[] = [];
   /** The setups in whose scope it lies, direct parents or not. */
   readonly setups: Node[] = [];
@@ -71,6 +73,9 @@ function compile(tasks: TaskSpec[]): Graph {
     }
   }
   for (const node of nodes) if (node.spec.role === "setup") linkScope(node);
+  for (const node of nodes) {
+    node.groupmates.push(...node.pairedParents, ...node.setups.filter((setup) => setup.pairedWith(node)));
+  }
   return { nodes, byId, dependsOnPast: tasks.some((task) => task.dependsOnPast) };
 }
 

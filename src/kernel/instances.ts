@@ -2,7 +2,7 @@
 import { type InstanceRecord, type InstanceState, isFinal } from "../model/records.js";
 import { type Attempt, Instance, type Task } from "./entities.js";
 import type { State } from "./state.js";
-import { seenIn } from "./trigger-rules.js";
+import { seenIn, UNFINISHED } from "./trigger-rules.js";
 
 const isBusy = (state: InstanceState | null): boolean => state !== null && state !== "none" && !isFinal(state);
 const isOpen = (state: InstanceState | null): boolean => state !== null && !isFinal(state);
@@ -23,11 +23,10 @@ function voteSkips(state: State, instance: Instance, votes: 1 | -1): void {
     const target = instance.task.run.task(id);
     if (!target) continue;
     target.skipVotes ??= new Map();
-    const count = (target.skipVotes.get(instance.task) ?? 0) + votes;
-    target.skipVotes.set(instance.task, count);
-    // From outside its group, a skip needs every instance's vote.
-    const unanimous = count === instance.task.instances.length;
-    if (unanimous || target.node.pairedWith(instance.task.node)) stirRelative(state, instance, target);
+    target.skipVotes.set(instance.task, (target.skipVotes.get(instance.task) ?? 0) + votes);
+    instance.task.skipTargets ??= new Set();
+    instance.task.skipTargets.add(target);
+    if (target.node.pairedWith(instance.task.node)) stirRelative(state, instance, target);
   }
 }
 
@@ -46,6 +45,8 @@ function account(state: State, instance: Instance, from: InstanceState | null, t
   task.results = undefined;
   const after = task.outcomes.seen;
   if (from === "success" || to === "success") voteSkips(state, instance, to === "success" ? 1 : -1);
+  // From outside its group, a skip counts once every instance has ended, however the last one does.
+  if (task.skipTargets && !(after & UNFINISHED)) for (const target of task.skipTargets) state.stirredTasks.add(target);
 
   if (node.spec.mappedGroup !== undefined) {
     for (const other of [...node.children, ...node.watchers]) {
@@ -89,8 +90,16 @@ export function setState(state: State, instance: Instance, to: InstanceState, wa
   if (to === "none") state.stirredInstances.add(instance);
 }
 
+export const placeOf = ({ record }: Instance): string => `${record.mapIndex}/${record.taskId}`;
+
 /** Makes a stored or new instance part of its task. */
 export function attach(state: State, task: Task, instance: Instance): void {
+  // One that takes a dropped instance's place waits for that one's process as for its own.
+  const attempt = task.run.departing.size > 0 ? task.run.departing.get(placeOf(instance))?.attempt : undefined;
+  if (attempt) {
+    Object.assign(attempt.purpose, { instance });
+    instance.attempt = attempt;
+  }
   instance.task = task;
   task.instances.push(instance);
   account(state, instance, null, instance.record.state);
@@ -140,6 +149,7 @@ export function cancel(state: State, attempt: Attempt | undefined, reason: strin
 /** Takes an instance out of play, without accounting for it. */
 export function abandon(state: State, instance: Instance, reason: string): void {
   cancel(state, instance.attempt, reason);
+  if (instance.attempt) instance.task.run.departing.set(placeOf(instance), instance);
   instance.dropped = true;
   instance.ticket = 0;
   state.timers.set(instance, null);

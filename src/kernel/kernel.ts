@@ -1,6 +1,7 @@
 // The kernel does no I/O and reads no clock. Given the same events at the same times, it makes the same changes.
 import { Changes, type Snapshot } from "../model/changes.js";
-import type { VersionRecord } from "../model/records.js";
+import type { Failure } from "../model/errors.js";
+import type { InstanceState, VersionRecord } from "../model/records.js";
 import { admit } from "./admission.js";
 import { holdDelivery } from "./assets.js";
 import { exit, launchReady, lost, settle, track } from "./attempts.js";
@@ -34,22 +35,29 @@ export function restore(snapshot: Snapshot, options: KernelOptions, now: number)
   return state;
 }
 
-/** Each attempt that is no longer alive costs its task a try. */
-export function failLostAttempts(state: State, isAlive: (token: string) => boolean): void {
-  for (const token of [...state.attempts.keys()].filter((token) => !isAlive(token))) {
+/** Each attempt that is no longer alive costs its task a try, and each live job that is not on record is stopped. */
+export function failLostAttempts(state: State, alive: ReadonlySet<string>): void {
+  for (const token of alive) if (!state.attempts.has(token)) state.strays.add(token);
+  for (const token of state.strays) state.effects.push({ kind: "cancel", token, reason: "It is being started again." });
+  for (const token of [...state.attempts.keys()].filter((token) => !alive.has(token))) {
     settle(state, token, lost("The scheduler stopped while this try was running."));
     exit(state, token);
   }
 }
 
+const TIMEOUTS: Partial<Record<InstanceState, Failure>> = {
+  deferred: { name: "DeferralTimeout", message: "What it was deferred on did not happen in time." },
+  awaiting_input: { name: "ApprovalTimeout", message: "Nobody answered before its time-out." },
+};
+
 function wakeInstance(state: State, instance: Instance): void {
-  if (instance.record.state !== "deferred") {
+  const error = TIMEOUTS[instance.record.state];
+  if (!error) {
     setState(state, instance, "none");
     return;
   }
-  const message = "What it was deferred on did not happen in time.";
-  cancel(state, instance.attempt, message);
-  settleTry(state, instance, { kind: "failure", error: { name: "DeferralTimeout", message }, retry: true });
+  cancel(state, instance.attempt, error.message);
+  settleTry(state, instance, { kind: "failure", error, retry: true });
 }
 
 function fireTimers(state: State): void {

@@ -15,11 +15,15 @@ export function forgetPast(state: State, run: Run): void {
   run.previous = undefined;
 }
 
+export function stirDependents(state: State, run: Run): void {
+  for (const task of run.tasks) if (task.spec.dependsOnPast) state.stirredTasks.add(task);
+}
+
 export function linkPast(state: State, run: Run, previous: Run | null): void {
   forgetPast(state, run);
   run.previous = previous;
   previous?.followers.add(run);
-  for (const task of run.tasks) if (task.spec.dependsOnPast) state.stirredTasks.add(task);
+  stirDependents(state, run);
   state.stirredRuns.add(run);
 }
 
@@ -29,6 +33,6 @@ export function reconsiderPasts(state: State, changed: Run): void {
     if (run.previous === undefined || run.date <= changed.date) continue;
     forgetPast(state, run);
     followPast(state, run);
-    for (const task of run.tasks) if (task.spec.dependsOnPast) state.stirredTasks.add(task);
+    stirDependents(state, run);
   }
 }

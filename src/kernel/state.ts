@@ -26,6 +26,8 @@ export class State {
   /** The DAGs that each asset's events go to. */
   readonly consumers = new Map<string, Set<Dag>>();
   readonly attempts = new Map<string, Attempt>();
+  /** Jobs that outlived a failed commit with no record of what they hold. Nothing starts until they have exited. */
+  readonly strays = new Set<string>();
   readonly slots: Slots;
   readonly timers = new Timers<Instance | Run | Dag | CallbackRecord>();
   /** Callbacks and the parsing of params run beside tasks, so that a full house delays no alert. */

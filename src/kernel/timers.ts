@@ -33,13 +33,12 @@ export class Timers<Owner extends object> {
     return this.heap.peek()?.at;
   }
 
-  takeDue(now: number): Owner[] {
-    const due: Owner[] = [];
+  /** One at a time, since what one owner does on waking may cancel another's timer. */
+  *takeDue(now: number): Generator<Owner> {
     while ((this.next ?? Number.POSITIVE_INFINITY) <= now) {
       const owner = this.heap.pop()?.owner as Owner;
       this.current.delete(owner);
-      due.push(owner);
+      yield owner;
     }
-    return due;
   }
 }

@@ -98,13 +98,19 @@ function reschedule(state: State, instance: Instance, at: number | undefined): v
   suspend(state, instance, "up_for_reschedule", null, Math.min(next, giveUpAt(instance)));
 }
 
+/** An approval has no process to time out, so the kernel keeps its time. */
+function answerBy(state: State, { task }: Instance): number | undefined {
+  const { kind, timeoutMs } = task.spec;
+  return kind === "approval" && timeoutMs !== undefined ? state.now + timeoutMs : undefined;
+}
+
 export function settleTry(state: State, instance: Instance, outcome: Outcome): void {
   if (outcome.kind === "success") succeed(state, instance, outcome);
   else if (outcome.kind === "failure") fail(state, instance, outcome.error, outcome.retry);
   else if (outcome.kind === "skip") end(state, instance, "skipped", outcome.reason);
   else if (outcome.kind === "reschedule") reschedule(state, instance, outcome.at);
   else if (outcome.kind === "defer") suspend(state, instance, "deferred", outcome.payload, outcome.timeoutAt);
-  else suspend(state, instance, "awaiting_input", outcome.payload);
+  else suspend(state, instance, "awaiting_input", outcome.payload, answerBy(state, instance));
 }
 
 /** Lets a deferred or answered instance go on with its try. */

@@ -117,7 +117,7 @@ export interface InstanceRecord extends TryRecord {
   token: string | null;
   /** When the first try since the last clear started: a sensor's deadline counts from here. */
   firstStartedAt: number | null;
-  /** When it is next retried or checked, or when its deferral times out. */
+  /** When it is next retried or checked, or when its deferral or approval times out. */
   wakeAt: number | null;
   /** Opaque text of the runtime: what a deferred task waits for or, once `resumed`, what it gets. */
   payload: string | null;

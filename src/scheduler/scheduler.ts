@@ -158,9 +158,7 @@ export class Scheduler extends EventEmitter<Happenings> {
     const ledger = ledgerOf(database, cipher, epoch);
     const newToken = (): string => `${epoch}.${++this.tokens}`;
     const state = restore(await ledger.snapshot(), { ...this.options, newToken }, this.now);
-    if (executor) failLostAttempts(state, (token) => this.handedOut.has(token));
-    for (const token of this.handedOut)
-      if (!state.attempts.has(token)) executor?.cancel(token, "It is being started again.");
+    if (executor) failLostAttempts(state, this.handedOut);
     return { state, ledger };
   }
 
