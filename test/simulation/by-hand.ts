@@ -1,0 +1,99 @@
+import { failLostAttempts, isRestless, restore } from "../../src/kernel/kernel.js";
+import type { State } from "../../src/kernel/state.js";
+import type { CommandName } from "../../src/model/commands.js";
+import type { DagSpec, TaskSpec } from "../../src/model/dag.js";
+import type { Outcome } from "../../src/model/jobs.js";
+import { resultOf } from "../../src/scheduler/reply.js";
+import { type CommandEvent, type Event, step } from "../../src/scheduler/step.js";
+import { MemoryLedger } from "./memory-ledger.js";
+import { EPOCH } from "./random-dags.js";
+
+const PLAIN_TASK = {
+  ...{ operator: "task", kind: "code", upstream: [], rule: "all_success", inputs: {}, isolation: "warm" },
+  ...{ retry: { retries: 0, delayMs: 0, backoff: "fixed" }, pool: "default_pool", poolSlots: 1, priority: 0 },
+  ...{ queue: "default", dependsOnPast: false, decidesRun: true, produces: [], callbacks: {} },
+};
+const PLAIN_DAG = {
+  ...{ id: "dag", runtime: "node", file: "dag.ts", tags: [], assets: [], groups: [], callbacks: {} },
+  ...{ undatedRuns: "trigger_time", startsPaused: false, maxActiveRuns: 16 },
+  schedule: { timetable: null, timezone: "UTC", start: null, end: null, catchup: false },
+};
+
+/** The scheduler's step, with one DAG, driven one event at a time. */
+export class ByHand {
+  /** The tokens of jobs that have not exited, by name: `run/task/index`, or `callback`. */
+  readonly jobs = new Map<string, string>();
+  readonly started: string[] = [];
+  private readonly ledger = new MemoryLedger();
+  private state: State | undefined;
+  private now = EPOCH;
+  private serial = 0;
+
+  deploy(tasks: Record<string, Partial<TaskSpec>>, dag: Partial<DagSpec> = {}) {
+    const specs = Object.entries(tasks).map(([id, task]) => ({ ...PLAIN_TASK, id, ...task }));
+    const dags = [{ ...PLAIN_DAG, ...dag, tasks: specs }];
+    return this.ask("registerDags", { file: "dag.ts", bundle: `${++this.serial}`, dags });
+  }
+
+  trigger(runId: string, logicalDate?: number) {
+    return this.ask("trigger", { runId, logicalDate, triggeredBy: "test" });
+  }
+
+  async ask(name: CommandName, input: object) {
+    const command = { kind: "command", name, input: { dagId: "dag", ...input } } as CommandEvent;
+    await this.send([command]);
+    return resultOf(command.reply);
+  }
+
+  report(name: string, outcome: Outcome) {
+    return this.send([{ kind: "settled", token: this.jobs.get(name), outcome }]);
+  }
+
+  exit(name: string) {
+    const token = this.jobs.get(name);
+    this.jobs.delete(name);
+    return this.send([{ kind: "exited", token }]);
+  }
+
+  async finish(name: string, outcome: Partial<Outcome> = {}) {
+    await this.report(name, { kind: "success", value: { encoding: "json", text: "1" }, ...outcome } as Outcome);
+    await this.exit(name);
+  }
+
+  moveClock(milliseconds: number) {
+    this.now += milliseconds;
+    return this.send([]);
+  }
+
+  /** As after a failed commit: memory is lost, and jobs go on. */
+  recover() {
+    this.state = undefined;
+    return this.send([]);
+  }
+
+  /** The stored states of a task's instances. */
+  states(runId: string, taskId: string) {
+    const { key } = this.ledger.runsOf().find((run) => run.runId === runId);
+    return this.ledger.rows
+      .get(key)
+      .tasks.get(taskId)
+      .map(({ record }) => record.state);
+  }
+
+  private async send(batch: Event[]) {
+    const { ledger, now } = this;
+    if (!this.state) {
+      const options = { parallelism: 32, queues: {}, trial: false, alerts: [], newToken: () => `${++this.serial}` };
+      this.state = restore(await ledger.snapshot(), options, now);
+      failLostAttempts(this.state, new Set(this.jobs.values()));
+    }
+    const { effects } = await step({ state: this.state, ledger }, batch, { now, starting: true });
+    for (const effect of effects) {
+      if (effect.kind === "cancel") continue;
+      const name = effect.kind === "task" ? `${effect.run.id}/${effect.taskId}/${effect.mapIndex}` : effect.kind;
+      this.jobs.set(name, effect.token);
+      this.started.push(name);
+    }
+    if (isRestless(this.state)) await this.send([]);
+  }
+}

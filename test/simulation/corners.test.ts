@@ -1,0 +1,149 @@
+// Rare meetings of events, spelt out, since the seeds that reach them change with the generators.
+import { beforeEach, describe, expect, test } from "vitest";
+import { ByHand } from "./by-hand.js";
+import { EPOCH, MINUTE } from "./random-dags.js";
+
+const FAILURE = { kind: "failure", error: { name: "Error", message: "It broke." }, retry: true } as const;
+let hand: ByHand;
+beforeEach(() => {
+  hand = new ByHand();
+});
+
+describe("one attempt at a time", () => {
+  test("a cleared task waits for its old process after a failed commit", async () => {
+    await hand.deploy({ a: {} });
+    await hand.trigger("r");
+    await hand.ask("clear", { runId: "r" });
+    await hand.recover();
+    expect(hand.started).toEqual(["r/a/-1"]);
+    await hand.exit("r/a/-1");
+    expect(hand.started).toEqual(["r/a/-1", "r/a/-1"]);
+  });
+
+  test("a task that is removed and brought back waits for its old process", async () => {
+    await hand.deploy({ a: {}, b: { upstream: ["a"] } });
+    await hand.trigger("r");
+    for (const tasks of [{ b: { kind: "empty" } }, { a: {}, b: { upstream: ["a"] } }] as const) {
+      await hand.deploy(tasks);
+      await hand.ask("clear", { runId: "r", tasks: [{ taskId: "b" }] });
+    }
+    expect(hand.started).toEqual(["r/a/-1"]);
+    await hand.exit("r/a/-1");
+    expect(hand.started).toEqual(["r/a/-1", "r/a/-1"]);
+  });
+
+  test("a callback is retried only once its process has exited", async () => {
+    await hand.deploy({ a: { kind: "empty" } }, { callbacks: { success: 1 } });
+    await hand.trigger("r");
+    await hand.report("callback", FAILURE);
+    await hand.moveClock(MINUTE);
+    expect(hand.started).toEqual(["callback"]);
+    await hand.exit("callback");
+    expect(hand.started).toEqual(["callback", "callback"]);
+  });
+});
+
+describe("time-outs", () => {
+  test("a retry that falls due with the run's time-out does not revive its task", async () => {
+    await hand.deploy({ a: { retry: { retries: 1, delayMs: 2000, backoff: "fixed" } } }, { timeoutMs: 1000 });
+    await hand.trigger("r");
+    await hand.finish("r/a/-1", FAILURE);
+    await hand.moveClock(MINUTE);
+    expect(hand.states("r", "a")).toEqual(["failed"]);
+  });
+
+  test("an approval fails when nobody answers in time", async () => {
+    await hand.deploy({ a: { kind: "approval", timeoutMs: MINUTE } });
+    await hand.trigger("r");
+    await hand.moveClock(MINUTE - 1);
+    expect(hand.states("r", "a")).toEqual(["awaiting_input"]);
+    await hand.moveClock(1);
+    expect(hand.states("r", "a")).toEqual(["failed"]);
+  });
+});
+
+describe("mapping", () => {
+  const group = (axis) => ({
+    first: { axes: [axis], mappedGroup: "group", upstream: axis.from ? [axis.from] : [] },
+    second: { axes: [axis], mappedGroup: "group", upstream: ["first"] },
+  });
+
+  test("when a group's list has grown, clearing a later member runs the new item from the start", async () => {
+    await hand.deploy(group({ length: 1 }));
+    await hand.trigger("r");
+    await hand.finish("r/first/0");
+    await hand.finish("r/second/0");
+    await hand.deploy(group({ length: 2 }));
+    await hand.ask("clear", { runId: "r", tasks: [{ taskId: "second" }] });
+    expect(hand.states("r", "first")).toEqual(["success", "running"]);
+    expect(hand.states("r", "second")).toEqual(["running", "none"]);
+  });
+
+  test("when a group's list has become empty, a cleared member is skipped", async () => {
+    await hand.deploy({ list: {}, ...group({ from: "list" }) });
+    await hand.trigger("r");
+    await hand.finish("r/list/-1", { length: 1 });
+    await hand.finish("r/first/0");
+    await hand.ask("clear", { runId: "r", tasks: [{ taskId: "list" }, { taskId: "second" }] });
+    await hand.exit("r/second/0");
+    await hand.finish("r/list/-1", { length: 0 });
+    expect(hand.states("r", "second")).toEqual(["skipped"]);
+  });
+
+  test("a mapped task's skips take effect when its last item ends without a say", async () => {
+    await hand.deploy({
+      gate: { axes: [{ length: 2 }] },
+      near: { upstream: ["gate"], rule: "all_done" },
+      far: { upstream: ["near"] },
+    });
+    await hand.trigger("r");
+    await hand.finish("r/gate/0", { skips: ["far"] });
+    await hand.finish("r/gate/1", { kind: "skip", reason: "Nothing to do." });
+    expect(hand.states("r", "far")).toEqual(["skipped"]);
+  });
+});
+
+describe("depending on the past", () => {
+  const tasks = { a: {}, b: { upstream: ["a"], dependsOnPast: true } };
+
+  test("a task goes on when its previous run moves to a version without it", async () => {
+    await hand.deploy(tasks, { maxActiveRuns: 2 });
+    await hand.trigger("early", EPOCH - MINUTE);
+    await hand.trigger("late", EPOCH);
+    await hand.finish("late/a/-1");
+    await hand.deploy({ a: {} }, { maxActiveRuns: 2 });
+    await hand.ask("clear", { runId: "early" });
+    expect(hand.states("late", "b")).toEqual(["running"]);
+  });
+
+  test("runs make way for their past after maxActiveRuns is lowered", async () => {
+    await hand.deploy(tasks, { maxActiveRuns: 2 });
+    await hand.trigger("second", EPOCH - MINUTE);
+    await hand.trigger("third", EPOCH);
+    await hand.deploy(tasks, { maxActiveRuns: 1 });
+    await hand.trigger("first", EPOCH - 2 * MINUTE);
+    await hand.finish("second/a/-1");
+    await hand.finish("third/a/-1");
+    expect(hand.states("first", "a")).toEqual(["running"]);
+  });
+
+  test("a run makes way for its past after the clock was set back", async () => {
+    await hand.deploy(tasks, { maxActiveRuns: 1 });
+    await hand.trigger("late", EPOCH);
+    await hand.trigger("early", EPOCH - MINUTE);
+    await hand.moveClock(-MINUTE);
+    await hand.finish("late/a/-1");
+    expect(hand.states("early", "a")).toEqual(["none"]);
+    await hand.moveClock(MINUTE);
+    expect(hand.states("early", "a")).toEqual(["running"]);
+  });
+
+  test("a cancelled run makes way for the past that its teardown waits on", async () => {
+    await hand.deploy({ ...tasks, b: { ...tasks.b, role: "teardown", rule: "all_done" } }, { maxActiveRuns: 1 });
+    await hand.trigger("late", EPOCH);
+    await hand.trigger("early", EPOCH - MINUTE);
+    await hand.ask("markRun", { runId: "late", state: "failed" });
+    await hand.exit("late/a/-1");
+    expect(hand.states("early", "a")).toEqual(["running"]);
+  });
+});
