@@ -37,7 +37,10 @@ export const words = z
 export const optionalWords = words.optional();
 export const nullishWords = words.nullish();
 export const wordList = z.array(words).max(1000).optional();
-export const smallInteger = z.int32();
+export const smallInteger = z
+  .int()
+  .min(-(2 ** 31))
+  .max(2 ** 31 - 1);
 export const optionalInteger = smallInteger.optional();
 export const integerList = z.array(smallInteger).max(1000).optional();
 export const optionalFlag = flag.optional();

@@ -191,7 +191,9 @@ export const routes = [
       const { interval, result = [] } = call.query;
       const first = await requireRun(call, call.params);
       for (const taskId of result) await requireTask(call, first.versionId, taskId);
-      return streamed(call, { "content-type": "application/x-ndjson" }, async function* (pause) {
+      // Airflow names no type here, and its client, which asks for JSON, refuses an answer that says it is NDJSON.
+      const named = !call.http.req.header("accept")?.includes("application/json");
+      return streamed(call, named ? { "content-type": "application/x-ndjson" } : {}, async function* (pause) {
         let [run, due]: [RunRecord | undefined, number] = [first, 0];
         while (run?.endedAt === null) {
           if (Date.now() >= due) {
