@@ -81,6 +81,7 @@ export async function keepingTallies(session: Session, changes: Changes, write: 
     );
   }
   for (const dagId of changes.removedDags) {
-    await session.queries.deleteFrom("tallies").where("dag_id", "=", dagId).execute();
+    // A DAG that starts afresh may end a run in the same commit.
+    await session.queries.deleteFrom("tallies").where("dag_id", "=", dagId).where("count", "=", 0).execute();
   }
 }

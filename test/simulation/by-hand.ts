@@ -3,10 +3,13 @@ import type { State } from "../../src/kernel/state.js";
 import type { CommandName } from "../../src/model/commands.js";
 import type { DagSpec, TaskSpec } from "../../src/model/dag.js";
 import type { Outcome } from "../../src/model/jobs.js";
+import type { Ledger } from "../../src/scheduler/ledger.js";
 import { resultOf } from "../../src/scheduler/reply.js";
 import { type CommandEvent, type Event, step } from "../../src/scheduler/step.js";
+import type { Database } from "../../src/store/database.js";
 import { MemoryLedger } from "./memory-ledger.js";
 import { EPOCH } from "./random-dags.js";
+import { sqliteLedger } from "./sqlite-ledger.js";
 
 const PLAIN_TASK = {
   ...{ operator: "task", kind: "code", upstream: [], rule: "all_success", inputs: {}, isolation: "warm" },
@@ -24,10 +27,16 @@ export class ByHand {
   /** The tokens of jobs that have not exited, by name: `run/task/index`, or `callback`. */
   readonly jobs = new Map<string, string>();
   readonly started: string[] = [];
-  private readonly ledger = new MemoryLedger();
+  private readonly store = new MemoryLedger();
+  private readonly ledger: Ledger;
   private state: State | undefined;
   private now = EPOCH;
   private serial = 0;
+
+  /** With a database, each commit is stored there too, and recounted. */
+  constructor(database?: Database) {
+    this.ledger = database ? sqliteLedger(database, this.store) : this.store;
+  }
 
   deploy(tasks: Record<string, Partial<TaskSpec>>, dag: Partial<DagSpec> = {}) {
     const specs = Object.entries(tasks).map(([id, task]) => ({ ...PLAIN_TASK, id, ...task }));
@@ -73,8 +82,8 @@ export class ByHand {
 
   /** The stored states of a task's instances. */
   states(runId: string, taskId: string) {
-    const { key } = this.ledger.runsOf().find((run) => run.runId === runId);
-    return this.ledger.rows
+    const { key } = this.store.runsOf().find((run) => run.runId === runId);
+    return this.store.rows
       .get(key)
       .tasks.get(taskId)
       .map(({ record }) => record.state);

@@ -1,5 +1,6 @@
 // Rare meetings of events, spelt out, since the seeds that reach them change with the generators.
 import { beforeEach, describe, expect, test } from "vitest";
+import { openDatabase } from "../../src/store/open.js";
 import { ByHand } from "./by-hand.js";
 import { EPOCH, MINUTE } from "./random-dags.js";
 
@@ -146,4 +147,15 @@ describe("depending on the past", () => {
     await hand.exit("late/a/-1");
     expect(hand.states("early", "a")).toEqual(["running"]);
   });
+});
+
+test("a run that ends in the commit that deletes its DAG's history is counted", async () => {
+  const database = await openDatabase(":memory:");
+  hand = new ByHand(database);
+  const schedule = { timetable: { kind: "once" }, timezone: "UTC", start: EPOCH, end: null, catchup: false } as const;
+  await hand.deploy({ a: { kind: "empty" } }, { schedule });
+  await hand.ask("deleteDag", {});
+  const tallies = database.queries.selectFrom("tallies").select("count").where("kind", "=", "run");
+  expect(await tallies.execute()).toEqual([{ count: 1 }, { count: 1 }]);
+  await database.close();
 });

@@ -20,7 +20,7 @@ import { sqliteLedger } from "./sqlite-ledger.js";
 import { describeStep } from "./trace.js";
 
 /** One seed in this many runs on SQLite. */
-const SQLITE_EVERY = 100;
+export const SQLITE_EVERY = 100;
 const MAX_HEALING_STEPS = 3000;
 
 export const newTotals = () => ({ seeds: 0, onSqlite: 0, steps: 0, runs: 0, jobs: 0, commands: 0, crashes: 0 });
