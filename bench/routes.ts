@@ -17,7 +17,7 @@ import { openEngine } from "../test/support/live-engine.js";
 
 const { values, positionals } = parseArgs({ options: { burst: { type: "boolean" } }, allowPositionals: true });
 const [DAGS, TASKS, ROUNDS, FAILING_EVERY] = [20, 20, 25, 13];
-const SIZES = [10_000, Number(positionals[0] ?? 1_000_000)];
+const MANY = Number(positionals[0] ?? 1_000_000);
 const NOW = Date.now();
 const FILE = `import { dag } from "millrace";
   ${Array.from({ length: DAGS }, (_, index) => `export const dag${index} = declare("dag_${index}");`).join("\n")}
@@ -105,6 +105,8 @@ const PATHS = [
     "order_by=-start_date",
     "state=running",
     "state=skipped",
+    "order_by=-run_after",
+    "task_display_name_pattern=task_1&order_by=-id",
     "state=failed&order_by=-id",
     `state=success&active_since=${day}&order_by=-id`,
   ].map((query) => `${everyRun}/~/taskInstances?limit=25&${query}`),
@@ -119,7 +121,7 @@ const PATHS = [
 const SCANS = [
   `${everyRun}?run_id_pattern=run_1&limit=25`,
   `${everyRun}?order_by=-duration&limit=25`,
-  `${everyRun}/~/taskInstances?task_display_name_pattern=task_1&limit=25`,
+  `${everyRun}/~/taskInstances?pool=default_pool&limit=25`,
 ];
 
 async function install(instances: number) {
@@ -139,18 +141,18 @@ async function install(instances: number) {
   return { time, remove: () => engine.stop().then(() => rmSync(folder, { recursive: true })) };
 }
 
-const installations = [];
+const [small, large] = [await install(10_000), await install(MANY)];
 try {
-  for (const size of SIZES) installations.push(await install(size));
-  console.log(`Best of ${ROUNDS} in ms, with ${SIZES.join(" and ")} task instances, and their ratio`);
+  console.log(`Best of ${ROUNDS} in ms, with 10000 and ${MANY} task instances, and their ratio`);
   for (const path of [...PATHS, ...SCANS]) {
-    const best = installations.map(() => Number.POSITIVE_INFINITY);
+    let [few, many] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
     for (let round = 0; round < (SCANS.includes(path) ? 3 : ROUNDS); round++) {
-      for (const [index, { time }] of installations.entries()) best[index] = Math.min(best[index], await time(path));
+      few = Math.min(few, await small.time(path));
+      many = Math.min(many, await large.time(path));
     }
-    const ratio = best[1] / best[0];
-    console.log([...best, ratio].map((figure) => figure.toFixed(2).padStart(8)).join(""), ratio > 2 ? "!" : " ", path);
+    const figures = [few, many, many / few].map((figure) => figure.toFixed(2).padStart(8));
+    console.log(figures.join(""), many > 2 * few ? "!" : " ", path);
   }
 } finally {
-  for (const { remove } of installations) await remove();
+  await Promise.all([small.remove(), large.remove()]);
 }

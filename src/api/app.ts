@@ -51,7 +51,11 @@ function handlerOf(route: AnyRoute, platform: Platform, audit: Audit): (http: Co
       const owner = caller.principal.username;
       await audit({ event: route.name, owner, ...about, ...rest, extra: { ...others, ...extra, via: caller.via } });
     }
-    if (result instanceof Response) return result;
+    if (result instanceof Response) {
+      // Hono answers a HEAD by dropping the body, which would leave its file or listener open.
+      if (http.req.raw.method === "HEAD") await result.body?.cancel();
+      return result;
+    }
     if (!route.response) return http.body(null, 204);
     return http.body(toJson(result), route.status ?? 200, { "content-type": "application/json" });
   };
@@ -84,6 +88,7 @@ export function createApp(platform: Platform, { pages }: AppOptions = {}): App {
   }
 
   const mounted = new Map<Group, Promise<App>>();
+  let forWorkers: Promise<App> | undefined;
   return newApp().all("*", async (http) => {
     const { path } = http.req;
     const group = GROUPS.find(({ paths }) => paths.test(path));
@@ -91,6 +96,10 @@ export function createApp(platform: Platform, { pages }: AppOptions = {}): App {
       const app = mounted.get(group) ?? mount(group);
       mounted.set(group, app);
       return (await app).fetch(http.req.raw, http.env);
+    }
+    if (path.startsWith("/api/worker/")) {
+      forWorkers ??= import("./worker-routes.js").then((routes) => routes.mountWorkerRoutes(newApp(), platform).all("*", unknown));
+      return (await forWorkers).fetch(http.req.raw, http.env);
     }
     if (path.startsWith("/api/v1/")) return http.json({ error: "There is no /api/v1. Use /api/v2." }, 404);
     return pages && http.req.method === "GET" && !/^\/(api|auth)\//.test(path) ? pages(http) : unknown(http);

@@ -1,4 +1,5 @@
 import { Refusal, type RefusalKind } from "../model/errors.js";
+import { Unreachable } from "../store/database.js";
 
 /** One fault in a request, in the shape that Airflow gives. */
 export interface Problem {
@@ -29,6 +30,7 @@ export function errorResponse(error: Error, request: string): Response {
     Response.json({ detail }, { status, headers: { ...headers, "x-content-type-options": "nosniff" } });
   if (error instanceof HttpError) return answer(error.status, error.detail, error.headers);
   if (error instanceof Refusal) return answer(REFUSAL_STATUS[error.kind], error.message);
+  if (error instanceof Unreachable) return answer(503, error.message, { "retry-after": "1" });
   console.error(`${request} failed:`, error);
   return answer(500, "Millrace could not answer. Its own output has the cause.");
 }

@@ -9,6 +9,9 @@ import { type AnyRoute, type Call, INTEGER_PARAMS } from "./route.js";
 const MAX_BODY_BYTES = 16 * 2 ** 20;
 const MAX_PUBLIC_BODY_BYTES = 16 * 1024;
 const MAX_NESTING = 100;
+const MAX_PARTS = 200_000;
+/** These hold any JSON, which is passed on without being looked into. */
+const FREE_FORM = ["conf", "dag_run_conf", "extra", "value"];
 const MAX_PROBLEMS = 20;
 const TRUTH = new Map(Object.entries({ true: true, false: false, 1: true, 0: false }));
 
@@ -91,14 +94,28 @@ function isTooDeep(text: string): boolean {
   return depth > MAX_NESTING;
 }
 
+/** A schema reports on every part that is wrong, so millions of them would take gigabytes. */
+function hasTooManyParts(body: unknown): boolean {
+  const parts = [body];
+  for (const part of parts) {
+    if (typeof part !== "object" || part === null) continue;
+    const names = Array.isArray(part) ? part.keys() : Object.keys(part).filter((name) => !FREE_FORM.includes(name));
+    for (const name of names) if (parts.push(Object(part)[name]) > MAX_PARTS) return true;
+  }
+  return false;
+}
+
 function parseBody(text: string): unknown {
   const refuse = (msg: string): HttpError => unprocessable({ type: "json_invalid", loc: ["body"], msg, input: null });
   if (isTooDeep(text)) throw refuse(`The JSON is nested more than ${MAX_NESTING} deep.`);
+  let body: unknown;
   try {
-    return text.trim() === "" ? undefined : JSON.parse(text);
+    body = text.trim() === "" ? undefined : JSON.parse(text);
   } catch (error) {
     throw refuse(`The body is not valid JSON${/ at position \d+/.exec((error as Error).message) ?? ""}.`);
   }
+  if (hasTooManyParts(body)) throw refuse(`The body has more than ${MAX_PARTS} fields and items. Send it in parts.`);
+  return body;
 }
 
 function sourceIn(text: string): Call["source"] {

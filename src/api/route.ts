@@ -2,9 +2,8 @@
 import type { Context } from "hono";
 import type { z } from "zod";
 import type { Platform } from "../engine/platform.js";
-import type { Principal } from "../model/access.js";
+import type { AuditEntry, Principal } from "../model/access.js";
 import type { Permission } from "../services/access/permissions.js";
-import type { AuditEntry } from "../store/audit.js";
 
 export const INTEGER_PARAMS = [
   "asset_id",
@@ -42,7 +41,7 @@ export interface Call<P = unknown, Query = unknown, Body = unknown> extends Call
   body: Body;
   /** The text of a part of the body, exactly as it was sent. */
   source(...path: (string | number)[]): Promise<string>;
-  /** Every method but GET is audited, with its path's parameters. This adds to that, or says that nothing changed. */
+  /** Every method but GET is audited, with its path's parameters. This adds to that, or with false leaves it out. */
   audit(facts: AuditFacts | false): void;
 }
 

@@ -48,7 +48,8 @@ export async function trigger(
     note: body.note ?? undefined,
     triggeredBy: call.via,
     user: call.principal.username,
+    audited: true,
   });
-  call.audit({ dagId, runId: run.runId });
+  call.audit(false);
   return run;
 }

@@ -18,3 +18,15 @@ export interface Principal {
 
 /** `login` comes from `/auth/token`, `session` is a browser's cookie, and `link` is exchanged once for a session. */
 export type TokenKind = "api" | "login" | "session" | "link";
+
+export interface AuditEntry {
+  at: number;
+  event: string;
+  owner: string | null;
+  dagId?: string | null;
+  runId?: string | null;
+  taskId?: string | null;
+  mapIndex?: number | null;
+  /** Never a secret. */
+  extra?: object;
+}

@@ -1,3 +1,4 @@
+import type { AuditEntry } from "./access.js";
 import type {
   AssetEventRecord,
   BackfillRecord,
@@ -34,6 +35,7 @@ export class Changes {
   readonly assetEvents: AssetEventRecord[] = [];
   readonly deliveries = new Set<DeliveryRecord>();
   readonly callbacks = new Set<CallbackRecord>();
+  readonly audit: AuditEntry[] = [];
   readonly removedInstances: InstanceKey[] = [];
   readonly removedRuns: number[] = [];
   readonly removedDags: string[] = [];

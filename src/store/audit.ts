@@ -1,4 +1,5 @@
 import { type Selectable, sql } from "kysely";
+import type { AuditEntry } from "../model/access.js";
 import type { Session } from "./database.js";
 import { prepared } from "./prepared.js";
 import type { Tables } from "./schema.js";
@@ -15,18 +16,6 @@ import {
   type Search,
   within,
 } from "./views/sql.js";
-
-export interface AuditEntry {
-  at: number;
-  event: string;
-  owner: string | null;
-  dagId?: string | null;
-  runId?: string | null;
-  taskId?: string | null;
-  mapIndex?: number | null;
-  /** Never a secret. */
-  extra?: object;
-}
 
 export type AuditRow = Selectable<Tables["audit"]>;
 

@@ -1,5 +1,6 @@
 import type { Changes } from "../model/changes.js";
 import type { VersionRecord } from "../model/records.js";
+import { insertAudit } from "./audit.js";
 import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
 import { writeReply } from "./inbox.js";
@@ -73,6 +74,7 @@ export async function writeChanges(session: Session, cipher: Cipher, changes: Ch
   await writeCatalog(session, changes);
   await writeRuns(session, cipher, changes);
   await writeConsequences(session, cipher, changes);
+  if (changes.audit.length > 0) await insertAudit(session, changes.audit);
   if (changes.prunedBefore !== undefined) await removeUnused(session, changes.prunedBefore);
-  for (const reply of changes.replies) await writeReply(session, reply);
+  for (const { id, reply } of changes.replies) await writeReply(session, cipher, id, reply);
 }

@@ -164,6 +164,9 @@ test("requests from other sites, and bodies that are too large or too deep, are 
   expect((await fetch(`${url}/auth/login`, post(ANA, { origin: "https://example.com" }))).status).toBe(403);
   expect(await statusOf({ key: "b", value: JSON.parse(`${"[".repeat(101)}${"]".repeat(101)}`) })).toBe(422);
   expect(await statusOf({ key: "b", value: '"['.repeat(500) })).toBe(201);
+  const many = Array(300_000).fill(0);
+  expect(await statusOf({ key: "c", value: many })).toBe(201);
+  expect(await refusal(admin.call("PATCH /api/v2/variables", { body: { actions: many } }))).toMatch(/^422 .*in parts/);
 
   // The answer comes while the body is still being sent.
   const unfinished = (path: string, headers: Record<string, string>, start: string) =>

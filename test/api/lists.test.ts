@@ -31,6 +31,7 @@ test("totals, filters and orders are right after any history", async () => {
       (await database.queries.selectFrom("runs").select("key").execute()).map(({ key }) => key),
     );
   await when(await trigger("sales_release"), ({ states }) => states.sign_off === "awaiting_input");
+  await submit("markRun", { ...(await trigger("sales_daily", { runAfter: Date.parse("2100") })), state: "failed" });
   let compared = 0;
 
   async function compare() {
@@ -50,6 +51,7 @@ test("totals, filters and orders are right after any history", async () => {
         ({ state }) => state === "success" || state === "running",
       ],
       [{ end_date_gte: since }, ({ endedAt }) => endedAt >= recent],
+      [{ run_after_gte: "2099-01-01" }, (one) => (one.run ?? one).runAfter > Date.parse("2099")],
       [{ start_date_gte: since }, ({ startedAt }) => startedAt >= recent],
       [{ active_since: since }, (one) => ((one.run ?? one).endedAt ?? recent) >= recent],
       [
@@ -59,6 +61,7 @@ test("totals, filters and orders are right after any history", async () => {
     ];
     const ofInstances = [
       [{ task_id: "measure" }, ({ taskId }) => taskId === "measure"],
+      [{ task_display_name_pattern: "EAS" }, ({ taskId }) => taskId === "measure"],
       [{ operator: ["approval"] }, ({ taskId }) => taskId === "sign_off"],
       [{ state: ["none"] }, ({ state }) => state === "none"],
     ];
@@ -77,6 +80,7 @@ test("totals, filters and orders are right after any history", async () => {
         ["start_date", "startedAt"],
         ["end_date", "endedAt"],
         ["logical_date", "logicalDate"],
+        ["run_after", "runAfter"],
       ]) {
         const list = await admin.call(id, { params, query: { order_by: [`-${order}`], limit: 2, offset: 1 } });
         const values = rows.map((row) => (field in row ? row : row.run)[field] ?? 0).sort((a, b) => b - a);

@@ -1,5 +1,7 @@
 // Approvals, as Airflow's human-in-the-loop details.
 import { z } from "zod";
+import { Refusal } from "../../model/errors.js";
+import type { JsonObject } from "../../model/values.js";
 import { INSTANCE_ORDER, type InstanceFilter, listInstances } from "../../store/views/instances.js";
 import { notFound } from "../errors.js";
 import {
@@ -25,6 +27,17 @@ import { APPROVE, Approval, REJECT, Responder, showApprovals } from "../shapes/a
 import { InstanceStateShape } from "../shapes/instance.js";
 
 const DETAILS = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}/{map_index}/hitlDetails";
+
+const PlainAnswer = z.object({
+  chosen_options: z.array(z.enum([APPROVE, REJECT])).length(1),
+  params_input: z.strictObject({ note: optionalWords }).optional(),
+});
+
+function noteOf(body: unknown): string | undefined {
+  const { data, error } = PlainAnswer.safeParse(body);
+  if (error) throw new Refusal("invalid", `Choose "${APPROVE}" or "${REJECT}". The only input is a note, as text.`);
+  return data.params_input?.note;
+}
 
 export const routes = [
   route("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/hitlDetails", {
@@ -75,7 +88,7 @@ export const routes = [
     async handle(call) {
       const { instance } = await requireInstance(call, call.params, call.params.map_index);
       const { kind, id } = await requireTask(call, instance.versionId, instance.taskId);
-      const asks = kind === "approval" || instance.state === "awaiting_input";
+      const asks = kind === "approval" || instance.state === "awaiting_input" || instance.details?.question;
       const [approval] = asks ? await showApprovals(call.platform.database, [instance]) : [];
       if (!approval) throw notFound(`The task "${id}" asks for no approval.`);
       return approval;
@@ -83,11 +96,11 @@ export const routes = [
   }),
   route(`PATCH ${DETAILS}`, {
     name: "update_hitl_detail",
-    summary: "Approve or reject",
+    summary: "Approve, reject, or answer a task's question",
     access: "write",
     body: z.strictObject({
-      chosen_options: z.array(z.enum([APPROVE, REJECT])).length(1),
-      params_input: z.strictObject({ note: optionalWords }).optional(),
+      chosen_options: z.array(z.string()).min(1),
+      params_input: object.optional(),
     }),
     response: z.object({ responded_by: Responder, responded_at: time, chosen_options: texts, params_input: object }),
     async handle(call) {
@@ -97,7 +110,14 @@ export const routes = [
         principal: { username },
       } = call;
       const { dagId, runId } = await requireRun(call, params);
-      const answer = { approved: body.chosen_options[0] === APPROVE, user: username, note: body.params_input?.note };
+      const { instance } = await requireInstance(call, params, params.map_index);
+      const answer = {
+        approved: body.chosen_options[0] !== REJECT,
+        user: username,
+        ...(instance.details?.question
+          ? { choices: body.chosen_options, inputs: body.params_input as JsonObject | undefined }
+          : { note: noteOf(body) }),
+      };
       await call.platform.submit("respond", {
         dagId,
         runId,

@@ -5,8 +5,7 @@ import { may } from "../../services/access/permissions.js";
 import { countByState } from "../../store/views/counts.js";
 import { type Dag, readParsedFiles } from "../../store/views/dags.js";
 import { dagsWithRuns, listRuns, type RunBrief as RecentRun, recentRuns } from "../../store/views/runs.js";
-import { graphOf } from "../../store/views/versions.js";
-import { invalid, notFound } from "../errors.js";
+import { invalid } from "../errors.js";
 import {
   collection,
   dateRanges,
@@ -25,10 +24,9 @@ import {
   wordList,
 } from "../fields.js";
 import { groupBy, matches, paginate, passes, type Sorters, sumByState } from "../lists.js";
-import { readableDagIds, readableDags, requireDag, requireTask } from "../lookup.js";
+import { readableDagIds, readableDags, requireDag } from "../lookup.js";
 import { type Call, route } from "../route.js";
-import { DagDetails, DagShape, type ParsedFiles, showDags, showDetails, showTasks, TaskShape } from "../shapes/dag.js";
-import { ImportErrorShape, readImportErrors } from "../shapes/import-error.js";
+import { DagDetails, DagShape, type ParsedFiles, showDags, showDetails } from "../shapes/dag.js";
 import { RunBrief, RunStateShape, showBrief } from "../shapes/run.js";
 import { BUNDLE_NAME } from "../shapes/version.js";
 
@@ -121,23 +119,6 @@ async function showDag(call: Call, dag: Dag): Promise<z.output<typeof DagShape>>
 const Dags = collection("dags", DagShape);
 const Pause = z.strictObject({ is_paused: flag });
 const update_mask = z.array(z.literal("is_paused")).optional();
-
-type ShownError = z.output<typeof ImportErrorShape>;
-const ERROR_SORTERS = {
-  id: (error) => error.import_error_id,
-  import_error_id: (error) => error.import_error_id,
-  timestamp: (error) => Date.parse(error.timestamp),
-  filename: (error) => error.filename,
-} satisfies Sorters<ShownError, string>;
-
-const TASK_SORTERS = {
-  task_id: (task) => task.task_id,
-  task_display_name: (task) => task.task_id,
-  operator_name: (task) => task.operator_name,
-  pool: (task) => task.pool,
-  priority_weight: (task) => task.priority_weight,
-  retries: (task) => task.retries,
-} satisfies Sorters<z.output<typeof TaskShape>, string>;
 
 export const routes = [
   route("GET /api/v2/dags", {
@@ -238,33 +219,6 @@ export const routes = [
       };
     },
   }),
-  route("GET /api/v2/dags/{dag_id}/tasks", {
-    name: "get_tasks",
-    summary: "List a DAG's tasks",
-    access: "read",
-    query: { order_by: paging(TASK_SORTERS).order_by },
-    response: collection("tasks", TaskShape),
-    async handle(call) {
-      const { version } = await requireDag(call, call.params.dag_id);
-      const tasks = showTasks(version, [...(await graphOf(call.platform.database, version.id)).tasks.values()]);
-      const page = { ...pageFrom({ ...call.query, limit: 0, offset: 0 }, "task_id"), limit: tasks.length };
-      return { tasks: paginate(tasks, TASK_SORTERS, page).items, total_entries: tasks.length };
-    },
-  }),
-  route("GET /api/v2/dags/{dag_id}/tasks/{task_id}", {
-    name: "get_task",
-    summary: "Get a task",
-    access: "read",
-    response: TaskShape,
-    async handle(call) {
-      const { version } = await requireDag(call, call.params.dag_id);
-      const task = await requireTask(call, version.id, call.params.task_id);
-      const tasks = [...(await graphOf(call.platform.database, version.id)).tasks.values()];
-      return showTasks(version, [task, ...tasks.filter(({ upstream }) => upstream.includes(task.id))])[0] as z.output<
-        typeof TaskShape
-      >;
-    },
-  }),
   route("GET /api/v2/dagTags", {
     name: "get_dag_tags",
     summary: "List the tags in use",
@@ -299,36 +253,6 @@ export const routes = [
         return { dag_id: id, dag_display_name: id, stats: RUN_STATES.map((state) => ({ state, count: sums[state] })) };
       });
       return { dags, total_entries: dags.length };
-    },
-  }),
-  route("GET /api/v2/importErrors", {
-    name: "get_import_errors",
-    summary: "List the files that do not load",
-    access: "read",
-    query: { ...paging(ERROR_SORTERS), ...searches("filename"), filename: optionalWords, bundle_name: optionalWords },
-    response: collection("import_errors", ImportErrorShape),
-    async handle(call) {
-      const { query } = call;
-      const errors = (await readImportErrors(call)).filter(
-        ({ filename }) =>
-          matches(filename, searchOf(query, "filename")) &&
-          passes(query.filename, filename) &&
-          passes(query.bundle_name, BUNDLE_NAME),
-      );
-      const { items, total } = paginate(errors, ERROR_SORTERS, pageFrom(query, "id"));
-      return { import_errors: items, total_entries: total };
-    },
-  }),
-  route("GET /api/v2/importErrors/{import_error_id}", {
-    name: "get_import_error",
-    summary: "Get an import error",
-    access: "read",
-    response: ImportErrorShape,
-    async handle(call) {
-      const { import_error_id: id } = call.params;
-      const error = (await readImportErrors(call)).find((candidate) => candidate.import_error_id === id);
-      if (!error) throw notFound(`There is no import error ${id}.`);
-      return error;
     },
   }),
 ];

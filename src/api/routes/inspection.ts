@@ -67,6 +67,7 @@ async function itemsOf(
   graph: Graph,
 ): Promise<{ length: number; at(index: number): Promise<string | undefined> }> {
   if ("length" in axis) return { length: axis.length, at: async () => undefined };
+  if ("combine" in axis) throw new Error("No input comes from a combined list.");
   const results = { runKey, taskId: axis.from, key: RESULT_KEY };
   if (graph.tasks.get(axis.from)?.axes) {
     const at = async (offset: number): Promise<string | undefined> => {

@@ -27,7 +27,8 @@ import { streamed } from "../streams.js";
 const LOG = "/api/millrace/dags/{dag_id}/runs/{dag_run_id}/tasks/{task_id}/log";
 const NDJSON = "application/x-ndjson";
 const WAIT_MS = 20_000;
-const POLL_MS = 100;
+/** Each look at a bucket is a request that is paid for. */
+const POLL_MS = { disk: 100, bucket: 1000 };
 const SEARCHED_BYTES = 32 * 2 ** 20;
 const MAX_MATCHES = 500;
 /** The time and the stream before a line's text, and the line break after it. */
@@ -154,12 +155,13 @@ export const routes = [
     async handle(call) {
       const { query, platform, http } = call;
       const deadline = Date.now() + (query.wait ? WAIT_MS : 0);
-      for (let which = query; ; await sleep(POLL_MS)) {
+      for (let which = query; ; ) {
         // The state is read first, so a try that is no longer live has its last line in the page.
         const { ref, live } = await findLog(call, which);
-        const page = await readPage(platform.logs, ref, query);
-        const done = page.lines.length > 0 || !live || Date.now() >= deadline || http.req.raw.signal.aborted;
-        if (done) return { ...page, live, try_number: ref.tryNumber };
+        const page = { ...(await readPage(platform.logs, ref, query)), live, try_number: ref.tryNumber };
+        if (page.lines.length > 0 || !live || Date.now() >= deadline) return page;
+        await sleep(POLL_MS[platform.settings.storageUrl ? "bucket" : "disk"]);
+        if (http.req.raw.signal.aborted) return page;
         which = { ...query, try_number: ref.tryNumber };
       }
     },

@@ -1,9 +1,10 @@
-import { type AuditEntry, insertAudit } from "../../store/audit.js";
+import type { AuditEntry } from "../../model/access.js";
+import { insertAudit } from "../../store/audit.js";
 import type { Database } from "../../store/database.js";
 
 export type Audit = (entry: Omit<AuditEntry, "at">) => Promise<void>;
 
-/** Resolves once the entry is durable. Entries of one turn of the event loop share a commit, after its other work. */
+/** Resolves once the entry is durable. Entries of one turn of the event loop share a commit. */
 export function auditLog(database: Database): Audit {
   let batch: { entries: AuditEntry[]; written: Promise<void> } | undefined;
 

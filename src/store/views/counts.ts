@@ -3,7 +3,7 @@ import { sql } from "kysely";
 import type { Session } from "../database.js";
 import type { Tables } from "../schema.js";
 import { ALL_TIME, HOUR_MS } from "../tallies.js";
-import { all, numberOf, oneOf, rowsOf, type Sql } from "./sql.js";
+import { all, found, numberOf, oneOf, rowsOf, type Search, type Sql } from "./sql.js";
 
 // Written as lists of keys so that SQLite, which keeps no statistics here, always starts from the index of ends.
 export const LIVE_RUNS = sql`runs.key in (select key from runs where ended_at is null)`;
@@ -14,6 +14,7 @@ interface TallyFilter {
   dagIds?: string[];
   /** Run types, or task ids. By the hour, task ids are not kept. */
   subjects?: string[];
+  search?: Search;
   states?: readonly string[];
   /** A whole hour. */
   since?: number;
@@ -22,9 +23,15 @@ interface TallyFilter {
 export const isWholeHour = (time: number | undefined): boolean =>
   time === undefined || (time >= 0 && time % HOUR_MS === 0);
 
-function tallies(kind: Tables["tallies"]["kind"], { dagIds, subjects, states, since }: TallyFilter): Sql {
+function tallies(kind: Tables["tallies"]["kind"], { dagIds, subjects, search, states, since }: TallyFilter): Sql {
   const hours = since === undefined ? sql`hour = ${ALL_TIME}` : sql`hour >= ${since / HOUR_MS}`;
-  const conditions = [hours, oneOf("dag_id", dagIds), oneOf("subject", subjects), oneOf("state", states)];
+  const conditions = [
+    hours,
+    oneOf("dag_id", dagIds),
+    oneOf("subject", subjects),
+    found("subject", search),
+    oneOf("state", states),
+  ];
   return sql`from tallies where kind = ${kind} and ${all(conditions)}`;
 }
 

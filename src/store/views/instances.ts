@@ -6,7 +6,16 @@ import type { Database, Session } from "../database.js";
 import { instanceOf, tryOf } from "../rows.js";
 import type { Tables } from "../schema.js";
 import { countEnded, isWholeHour, LIVE_RUNS, runsActiveSince } from "./counts.js";
-import { activeDuring, floorOf, inStates, ofVersions, type RunFilter, runConditions } from "./runs.js";
+import {
+  activeDuring,
+  FLOORED_RUNS,
+  FLOORED_TIMES,
+  floorOf,
+  inStates,
+  ofVersions,
+  type RunFilter,
+  runConditions,
+} from "./runs.js";
 import {
   all,
   asksOnly,
@@ -89,24 +98,32 @@ export async function listInstances(
   filter: InstanceFilter,
   page: Page<keyof typeof INSTANCE_ORDER>,
 ): Promise<Listed<InstanceRecord>> {
-  const { runs, states, taskIds } = filter;
+  const { runs, states, taskIds, taskSearch } = filter;
   const where = all([
     sql`instances.run_key = runs.key`,
     ...runConditions(runs),
     ...timeConditions(filter),
     oneOf("instances.task_id", taskIds),
     inStates("instances.state", states),
-    found("instances.task_id", filter.taskSearch),
+    found("instances.task_id", taskSearch),
     await ofTasks(database, filter),
     oneOf("instances.map_index", filter.mapIndexes),
     oneOf("instances.try_number", filter.tryNumbers),
     ofVersions("instances.version_id", filter.versionNumbers),
     within(INSTANCE_ORDER.duration, filter.duration),
   ]);
-  const byHour = isWholeHour(runs.activeSince) && (runs.activeSince === undefined || !taskIds);
+  const byHour = isWholeHour(runs.activeSince) && (runs.activeSince === undefined || !(taskIds || taskSearch));
   const tallied =
-    byHour && asksOnly(filter, ["runs", "states", "taskIds"]) && asksOnly(runs, ["dagIds", "activeSince"]);
-  const tally = { dagIds: runs.dagIds, states, subjects: taskIds, since: byHour ? runs.activeSince : undefined };
+    byHour &&
+    asksOnly(filter, ["runs", "states", "taskIds", "taskSearch"]) &&
+    asksOnly(runs, ["dagIds", "activeSince"]);
+  const tally = {
+    dagIds: runs.dagIds,
+    states,
+    subjects: taskIds,
+    search: taskSearch,
+    since: byHour ? runs.activeSince : undefined,
+  };
   const ended = runs.runIds ? undefined : await countEnded(database, "task", tally);
 
   const source = sql`from runs cross join instances where ${all([where, ended === 0 && LIVE_RUNS])}`;
@@ -133,10 +150,9 @@ async function pageQuery(
   if (list.indexed && first?.by === "id") {
     return sql`select instances.* from instances cross join runs where ${list.where} ${orderWith("instances.run_key")}`;
   }
-  const reach = page.offset + page.limit;
-  const floored = first?.descending && list.total > reach && (first.by === "start_date" || first.by === "end_date");
-  const floor = floored ? await floorOf(session, INSTANCE_ORDER[first.by], source, reach) : undefined;
-  const narrowed = all(timeConditions(first?.by === "start_date" ? { startedAt: floor } : { endedAt: floor }));
+  const floor = await floorOf(session, list, INSTANCE_ORDER, { ...FLOORED_RUNS, ...FLOORED_TIMES });
+  const { startedAt, endedAt, ...ofRuns } = floor;
+  const narrowed = all([...timeConditions({ startedAt, endedAt }), ...runConditions(ofRuns)]);
   return sql`select instances.* ${source} and ${narrowed} ${orderWith("runs.key")}`;
 }
 

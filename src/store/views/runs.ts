@@ -77,17 +77,23 @@ export function activeDuring(...ranges: (Range | undefined)[]): Condition {
   return bounds.length > 0 && runsActiveSince(Math.max(...bounds));
 }
 
+/** A run ends before it is due only if it is ended by hand. */
+const dueSince = (time: number | undefined): Condition =>
+  time !== undefined &&
+  runsActiveSince(time, sql`union all select key from runs where ended_at < run_after and run_after >= ${time}`);
+
 export function runConditions(filter: RunFilter): Condition[] {
   const { activeSince, dagIds, logicalDate } = filter;
   return [
     oneOf("runs.dag_id", dagIds),
     // Every index that could find these starts with the DAG.
-    !dagIds && (logicalDate || filter.runIds) && sql`runs.dag_id in (select id from dags)`,
+    !dagIds && (logicalDate || filter.date || filter.runIds) && sql`runs.dag_id in (select id from dags)`,
     oneOf("runs.run_id", filter.runIds),
     inStates("runs.state", filter.states),
     oneOf("runs.type", filter.types),
     activeSince !== undefined && sql`coalesce(runs.ended_at, ${activeSince}) >= ${activeSince}`,
     within("runs.run_after", filter.runAfter),
+    dueSince(lowerBound(filter.runAfter)),
     within("runs.logical_date", logicalDate),
     within(RUN_DATE, logicalDate),
     within(RUN_DATE, filter.date),
@@ -104,26 +110,32 @@ export function runConditions(filter: RunFilter): Condition[] {
   ];
 }
 
+/** The orders that a filter with an index can stand in for, by that filter's name. */
+export const FLOORED_RUNS = { logical_date: "logicalDate", run_after: "runAfter" } as const;
+export const FLOORED_TIMES = { start_date: "startedAt", end_date: "endedAt" } as const;
+
 /**
- * A value of `column` that the first `count` rows, latest first, all reach: the least of that many recent rows.
- * Asking for it as well spares sorting all of history by a column that has no index.
+ * A filter that the page's rows all pass, when it is sorted latest first: the least value among as many recent rows
+ * as it reaches. Adding it spares sorting all of history by a column that has no index.
  */
-export async function floorOf(
+export async function floorOf<Key extends string, Name extends string>(
   session: Session,
-  column: string,
-  source: Sql,
-  count: number,
-): Promise<Range | undefined> {
-  const value = sql.raw(column);
+  { source, total, page }: { source: Sql; total: number; page: Page<Key> },
+  columns: Record<Key, string>,
+  filters: Partial<Record<NoInfer<Key>, Name>>,
+): Promise<Partial<Record<Name, Range>>> {
+  const [first] = page.order;
+  const reach = page.offset + page.limit;
+  const name = first?.descending && total > reach && filters[first.by];
+  if (!name) return {};
+  const value = sql.raw(columns[first.by]);
   const [row] = await rowsOf<{ floor: number }>(
     session,
     sql`select min(value) as floor from (select ${value} as value ${source} and ${value} + 0 is not null
-      order by runs.key desc limit ${count}) as recent having count(*) = ${count}`,
+      order by runs.key desc limit ${reach}) as recent having count(*) = ${reach}`,
   );
-  return row && { gte: row.floor };
+  return { [name]: row && { gte: row.floor } } as Partial<Record<Name, Range>>;
 }
-
-const FLOORED = { start_date: "startedAt", end_date: "endedAt", logical_date: "logicalDate" } as const;
 
 export async function listRuns(
   session: Session,
@@ -140,10 +152,11 @@ export async function listRuns(
       ? ended + (await numberOf(session, sql`select count(*) ${source} and ${LIVE_RUNS}`))
       : await numberOf(session, sql`select count(*) ${source} and ${all([activeDuring({ gte: activeSince })])}`);
 
-  const [first] = page.order;
-  const reach = page.offset + page.limit;
-  const field = first?.descending && total > reach && FLOORED[first.by as keyof typeof FLOORED];
-  const floor = field ? { [field]: await floorOf(session, RUN_ORDER[first.by], source, reach) } : {};
+  const floor = await floorOf(session, { source, total, page }, RUN_ORDER, {
+    ...FLOORED_RUNS,
+    ...FLOORED_TIMES,
+    date: "date",
+  });
   const narrowed = all(runConditions({ dagIds, ...floor }));
   const query = sql`select * ${source} and ${narrowed} ${orderBy(page.order, RUN_ORDER, ["runs.key"])}`;
   const { items } = await pageOf<Tables["runs"]>(session, query, page, total);

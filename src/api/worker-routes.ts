@@ -1,0 +1,188 @@
+// What workers call. They have no login: each request shows the ticket of an attempt, and reaches only that attempt.
+import { createWriteStream } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import type { Context } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import { type Platform, publicUrl } from "../engine/platform.js";
+import { logRefOf } from "../executors/local.js";
+import { verifyTicket } from "../executors/tickets.js";
+import { lost } from "../kernel/attempts.js";
+import type { Launch } from "../kernel/effects.js";
+import { Refusal } from "../model/errors.js";
+import type { Job, LogRef } from "../model/jobs.js";
+import type { TaskService } from "../runtimes/runtime.js";
+import { jobFor } from "../scheduler/dispatch.js";
+import { taskServiceFor } from "../services/task-service.js";
+import { claimAttempts, findLaunch, renewAttempts, type Update, updateAttempts } from "../store/attempts.js";
+import { loadBundle } from "../store/bundles.js";
+import { Unreachable } from "../store/database.js";
+import type { App } from "./app.js";
+import { forbidden, invalid, notFound } from "./errors.js";
+import { bearerOf } from "./guard.js";
+
+const PREFIX = "/api/worker";
+const MAX_BODY_BYTES = 128 * 2 ** 20;
+/** These take or give a path on the caller's own machine, or come with the outcome. */
+const NOT_CALLED = ["saveFile", "openFile", "describe"];
+
+const text = z.string();
+const Value = z.looseObject({ encoding: z.enum(["json", "devalue"]), text, secrets: z.array(text).optional() });
+const Ending = z.discriminatedUnion("kind", [
+  z.looseObject({
+    kind: z.literal("success"),
+    value: Value.optional(),
+    length: z.int().min(0).optional(),
+    skips: z.array(text).optional(),
+  }),
+  z.looseObject({ kind: z.literal("failure"), error: z.looseObject({ name: text, message: text }), retry: z.boolean() }),
+  z.looseObject({ kind: z.literal("skip"), reason: text }),
+  z.looseObject({ kind: z.literal("reschedule"), at: z.number().optional() }),
+  z.looseObject({ kind: z.literal("defer"), payload: text, timeoutAt: z.number().optional() }),
+  z.looseObject({ kind: z.literal("await_input"), payload: text }),
+  z.looseObject({ kind: z.literal("returned") }),
+]);
+const Tickets = z.array(text);
+const Updates = z.array(z.object({ ticket: text, details: z.looseObject({}).optional(), outcome: z.unknown().optional() }));
+const Call = z.object({ method: text, parameters: z.array(z.object({ value: z.unknown().optional() })) });
+const FileKey = z.object({ key: text });
+
+async function bodyOf<Schema extends z.ZodType>(http: Context, schema: Schema): Promise<z.output<Schema>> {
+  const parsed = schema.safeParse(await http.req.json().catch(() => undefined));
+  if (parsed.success) return parsed.data;
+  throw invalid(`Worker and server must be the same version of Millrace. ${z.prettifyError(parsed.error)}`);
+}
+
+const workerOf = (http: Context): string => decodeURIComponent(http.req.header("millrace-worker") ?? "");
+
+const encoded = (files: Record<string, Uint8Array>): Record<string, string> =>
+  Object.fromEntries(Object.entries(files).map(([path, content]) => [path, Buffer.from(content).toString("base64")]));
+
+export function mountWorkerRoutes(app: App, platform: Platform): App {
+  const { database, cipher, logs, files, hints } = platform;
+  const sources = { database, cipher, logs, baseUrl: () => publicUrl(platform.settings) };
+
+  function tokenOf(ticket: string | undefined): string {
+    const token = verifyTicket(cipher, ticket ?? "");
+    if (token) return token;
+    throw forbidden("This is no attempt's ticket. Do the scheduler and the API server have the same secret key?");
+  }
+
+  /** The job lacks its inputs, which only a claim needs. */
+  async function heldJob(http: Context): Promise<Job> {
+    const attempt = await findLaunch(database, tokenOf(bearerOf(http)));
+    if (attempt?.worker !== workerOf(http)) throw new Refusal("conflict", "This attempt has ended, or is another's.");
+    return JSON.parse(cipher.open(attempt.launch));
+  }
+
+  const serviceOf = async (http: Context): Promise<TaskService> =>
+    taskServiceFor({ ...platform, describe() {} }, await heldJob(http));
+
+  async function logOf(http: Context): Promise<LogRef> {
+    const ref = logRefOf(await heldJob(http));
+    if (!ref) throw notFound("This job has no log.");
+    return ref;
+  }
+
+  /** One that makes no sense fails its own try, and must not reach the scheduler. */
+  function sealedEnding(outcome: unknown): string {
+    const { data, error } = Ending.safeParse(outcome);
+    return cipher.seal(JSON.stringify(error ? lost(`Its outcome is not valid. ${z.prettifyError(error)}`) : data));
+  }
+
+  /** The worker is answered only after this, so what it hears acknowledged is durable. */
+  async function store(worker: string, updates: Update[]): Promise<void> {
+    await updateAttempts(database, worker, updates);
+    if (updates.some(({ outcome }) => outcome !== null)) hints.send("outcomes");
+  }
+
+  async function complete(worker: string, { token, launch }: { token: string; launch: string }): Promise<Job[]> {
+    try {
+      return [await jobFor(sources, JSON.parse(cipher.open(launch)) as Launch)];
+    } catch (error) {
+      if (error instanceof Unreachable) throw error;
+      const outcome = sealedEnding(lost(`It could not be started: ${(error as Error).message}`));
+      await store(worker, [{ token, details: null, outcome }]);
+      return [];
+    }
+  }
+
+  const limit = bodyLimit({
+    maxSize: MAX_BODY_BYTES,
+    onError: (http) => http.json({ detail: `A worker may send ${MAX_BODY_BYTES / 2 ** 20} MB at once.` }, 413),
+  });
+
+  function answer(path: string, handle: (http: Context) => Promise<unknown>): void {
+    app.post(`${PREFIX}/${path}`, limit, async (http) => http.json((await handle(http)) ?? null));
+  }
+
+  app.post(`${PREFIX}/ping`, (http) => http.json([]));
+  app.use(`${PREFIX}/*`, (http, next) => {
+    // Before any body is read.
+    tokenOf(bearerOf(http));
+    return next();
+  });
+
+  answer("claim", async (http) => {
+    const claimed = await claimAttempts(database, workerOf(http), (await bodyOf(http, Tickets)).map(tokenOf));
+    return (await Promise.all(claimed.map((attempt) => complete(workerOf(http), attempt)))).flat();
+  });
+  answer("renew", async (http) => {
+    const kept = await renewAttempts(database, workerOf(http), (await bodyOf(http, Tickets)).map(tokenOf));
+    return kept.map(({ token, cancel }) => [token, cancel]);
+  });
+  answer("update", async (http) => {
+    const updates = (await bodyOf(http, Updates)).map(({ ticket, details, outcome }) => ({
+      token: tokenOf(ticket),
+      details: details ? JSON.stringify(details) : null,
+      outcome: outcome === undefined ? null : sealedEnding(outcome),
+    }));
+    // A statement sets a row once, and an attempt's last update holds all of its earlier ones.
+    await store(workerOf(http), [...new Map(updates.map((update) => [update.token, update])).values()]);
+  });
+  answer("call", async (http) => {
+    const service = await serviceOf(http);
+    const { method, parameters } = await bodyOf(http, Call);
+    if (!Object.hasOwn(service, method) || NOT_CALLED.includes(method)) throw notFound(`Tasks cannot call "${method}".`);
+    const values = parameters.map(({ value }) => value);
+    try {
+      return { result: await Reflect.apply(Reflect.get(service, method), service, values) };
+    } catch (error) {
+      // The task gets the error, as it would beside the scheduler. Only the database's absence is waited out.
+      throw error instanceof Unreachable ? error : invalid((error as Error).message);
+    }
+  });
+  answer("bundle", async (http) => {
+    const { sources, artifacts } = await loadBundle(database, (await heldJob(http)).code?.bundle ?? "");
+    return { sources: encoded(sources), artifacts: encoded(artifacts) };
+  });
+  const orRefuse = (error: Error): never => {
+    throw error instanceof Refusal || error instanceof Unreachable ? error : invalid(`Storage failed: ${error.message}`);
+  };
+  answer("log-size", async (http) => logs.size(await logOf(http)).catch(orRefuse));
+  answer("log", async (http) => {
+    const ref = await logOf(http);
+    await logs.append(ref, Number(http.req.query("offset")), Buffer.from(await http.req.arrayBuffer())).catch(orRefuse);
+  });
+
+  app.post(`${PREFIX}/save-file`, async (http) => {
+    const service = await serviceOf(http);
+    const folder = await mkdtemp(join(tmpdir(), "millrace-upload-"));
+    try {
+      await pipeline(http.req.raw.body ?? [], createWriteStream(join(folder, "file"))).catch(orRefuse);
+      return http.json(await service.saveFile(http.req.query("name") ?? "", join(folder, "file")).catch(orRefuse));
+    } finally {
+      await rm(folder, { recursive: true, force: true });
+    }
+  });
+  app.post(`${PREFIX}/open-file`, limit, async (http) => {
+    await heldJob(http);
+    const content = await files.read(await bodyOf(http, FileKey)).catch(orRefuse);
+    return http.body(Readable.toWeb(content) as ReadableStream, 200, { "content-type": "application/octet-stream" });
+  });
+  return app;
+}
