@@ -42,7 +42,7 @@ export async function trigger(desk: Desk, request: CommandInput<"trigger">): Pro
     throw new Refusal("invalid", "The data interval ends before it starts.");
   await checkConf(dag.spec, conf);
   const dates = datesFor(dag, logicalDate, state.now);
-  return createRun(state, dag, {
+  const { record } = createRun(state, dag, {
     runId: runId ?? (await freshRunId(desk, dag)),
     type: "manual",
     logicalDate: dates.logicalDate,
@@ -52,5 +52,10 @@ export async function trigger(desk: Desk, request: CommandInput<"trigger">): Pro
     note,
     triggeredBy,
     user,
-  }).record;
+  });
+  if (request.audited) {
+    const entry = { event: "trigger_dag_run", owner: record.user, dagId, runId: record.runId };
+    state.changes.audit.push({ ...entry, at: state.now, extra: { via: triggeredBy } });
+  }
+  return record;
 }
