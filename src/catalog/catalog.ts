@@ -15,6 +15,8 @@ export interface CatalogOptions extends ParseOptions, RegistryOptions {
   /** When it differs from the last start's, every file is parsed again. */
   salt: string;
   watch: boolean;
+  /** Parses every file at the start, changed or not. */
+  force?: boolean;
 }
 
 export interface Catalog {
@@ -40,6 +42,7 @@ const MAX_DELAY_MS = 300;
 /** Editors and Git take a file away for a moment when they replace it. */
 const MISSING_GRACE_MS = 300;
 const RETRY_MS = 2000;
+const SLOW_PARSE_MS = 2000;
 /** More than one, so that the fix for a hanging file need not wait for its time-out. */
 const MAX_PARSES_PER_FILE = 3;
 
@@ -67,10 +70,12 @@ class Scanner {
   }
 
   async start(): Promise<void> {
-    for (const { file, dependencies, fingerprint, error } of await this.registry.load()) {
+    for (const { file, dependencies, fingerprint, error, parseMs } of await this.registry.load()) {
+      // A fault may have passed, but no command should wait out the same hanging file again.
+      const retry = this.options.force || (error && (this.watcher || parseMs < SLOW_PARSE_MS));
       this.files.set(file, {
         dependencies,
-        fingerprint: error ? "" : fingerprint,
+        fingerprint: retry ? "" : fingerprint,
         started: 0,
         recorded: 0,
         parsing: 0,

@@ -43,12 +43,12 @@ export class Registry {
   }
 
   /** What earlier starts recorded. A file with DAGs but no record, after a crash, comes with no fingerprint. */
-  async load(): Promise<Pick<DagFile, "file" | "dependencies" | "fingerprint" | "error">[]> {
+  async load(): Promise<Omit<DagFile, "parsedAt">[]> {
     const records = await listDagFiles(this.options.database);
     for (const { file, error } of records) this.errors.set(file, error);
     const unrecorded = [...new Set((await readHolders(this.options.database)).values())]
       .filter((file) => !this.errors.has(file))
-      .map((file) => ({ file, dependencies: { paths: [], environment: [] }, fingerprint: "", error: null }));
+      .map((file) => ({ file, dependencies: { paths: [], environment: [] }, fingerprint: "", error: null, parseMs: 0 }));
     return [...records, ...unrecorded];
   }
 

@@ -10,14 +10,15 @@ import type { Job, Outcome, TaskJob } from "../model/jobs.js";
 import type { AssetEventRecord, CallbackRecord, InstanceRecord, RunRecord } from "../model/records.js";
 import { didYouMean } from "../model/suggest.js";
 import type { StoredValue } from "../model/values.js";
-import type { LogWriter } from "../runtimes/runtime.js";
+import type { LogWriter, TaskService } from "../runtimes/runtime.js";
 import { leaseBidder } from "../scheduler/lease.js";
 import { Scheduler } from "../scheduler/scheduler.js";
+import { createSecrets } from "../services/secrets/secrets.js";
 import { type TaskBackend, taskServiceFor } from "../services/task-service.js";
 import type { Cipher } from "../store/cipher.js";
 import { openDatabase } from "../store/open.js";
 
-export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note">;
+export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note" | "choices">;
 
 export interface TrialOptions extends Pick<TaskBackend, "files" | "secrets"> {
   runtimes: LocalExecutorOptions["runtimes"];
@@ -27,10 +28,12 @@ export interface TrialOptions extends Pick<TaskBackend, "files" | "secrets"> {
   parallelism: number;
   /** Passes over retry delays and the time between a sensor's checks. */
   skipWaits: boolean;
-  /** What a task's triggering of a DAG that is not among `dags` does. */
-  otherDags: "refuse" | "record";
+  /** Finds a DAG that a task triggers, and its file's others. Without this, one not among `dags` is only recorded. */
+  findDags?(dagId: string): Promise<TrialOptions["dags"]>;
   /** Replaces parts of each of the DAG's task jobs, such as the asset events that it sees. */
-  given?: Partial<Pick<TaskJob, "events" | "inputs" | "mapIndex" | "params" | "run">>;
+  given?: Partial<Pick<TaskJob, "events" | "inputs" | "mapIndex" | "params"> & { run: Omit<TaskJob["run"], "key"> }>;
+  /** Where a job gets the XComs of tasks other than its own, if not from this run. */
+  pullValue?: TaskService["pullValue"];
   /** An outcome that takes the place of running the task. */
   fake?(job: TaskJob): Outcome | undefined;
   answer(instance: InstanceRecord): Promise<TrialAnswer>;
@@ -98,7 +101,8 @@ function withFakes(executor: Executor, { fake, given, run }: TrialOptions): Exec
     start(job, reports) {
       const own = job.kind === "task" && job.code.dagId === run.dagId;
       const outcome = own ? fake?.(job) : undefined;
-      if (!outcome) return executor.start(own ? { ...job, ...given } : job, reports);
+      if (!outcome)
+        return executor.start(own ? { ...job, ...given, run: { ...job.run, ...given?.run } } : job, reports);
       reports.settled(job.token, outcome);
       reports.exited(job.token);
     },
@@ -127,19 +131,42 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
   const journal = new Journal();
   const triggered: TrialResult["triggered"] = [];
   const tails = new Map<string, string>();
-  const known = (dagId: string): DagSpec | undefined => options.dags.find(({ spec }) => spec.id === dagId)?.spec;
+  const specs = new Map<string, DagSpec>();
+
+  async function register(dags: TrialOptions["dags"]): Promise<void> {
+    for (const [file, bundle] of new Map(dags.map(({ spec, bundle }) => [spec.file, bundle]))) {
+      const ofFile = dags.flatMap(({ spec }) => (spec.file === file ? spec : []));
+      await scheduler.submit("registerDags", { file, bundle, dags: ofFile });
+      for (const spec of ofFile) specs.set(spec.id, spec);
+    }
+  }
 
   const submit: Submit = async (name, input) => {
     const trigger = name === "trigger" ? (input as CommandInput<"trigger">) : undefined;
     if (trigger && !triggered.some(({ runId }) => runId === trigger.runId)) triggered.push(trigger);
-    if (trigger && !known(trigger.dagId) && options.otherDags === "record") return null as never;
+    if (trigger && !specs.has(trigger.dagId)) {
+      if (!options.findDags) return null as never;
+      await register(await options.findDags(trigger.dagId));
+    }
     return scheduler.submit(name, input);
   };
   const describe: TaskBackend["describe"] = (token, details) => scheduler.describe(token, details);
-  const backend: TaskBackend = { ...options, database, cipher: NO_CIPHER, submit, describe };
+  // Variables that a task sets last for the trial only.
+  const own = createSecrets({ database, cipher: NO_CIPHER, environment: {} });
+  const secrets: TaskBackend["secrets"] = {
+    variables: own.variables,
+    variable: async (key) => (await own.variable(key)) ?? options.secrets.variable(key),
+    connection: (id) => options.secrets.connection(id),
+  };
+  const backend: TaskBackend = { ...options, secrets, database, cipher: NO_CIPHER, submit, describe };
   const executor = createLocalExecutor({
     runtimes: options.runtimes,
-    serviceFor: (job) => taskServiceFor(backend, job),
+    serviceFor(job) {
+      const service = taskServiceFor(backend, job);
+      const { pullValue } = options;
+      if (!pullValue || job.kind !== "task") return service;
+      return { ...service, pullValue: (query) => (query.taskId === job.taskId ? service.pullValue : pullValue)(query) };
+    },
     logFor(job) {
       const name = JSON.stringify(logRefOf(job));
       const write: LogWriter["write"] = (stream, text) => {
@@ -175,19 +202,12 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
   options.signal?.addEventListener("abort", cancel);
 
   try {
-    for (const file of new Set(options.dags.map(({ spec }) => spec.file))) {
-      const ofFile = options.dags.filter(({ spec }) => spec.file === file);
-      await scheduler.submit("registerDags", {
-        file,
-        bundle: ofFile[0]?.bundle ?? "",
-        dags: ofFile.map(({ spec }) => spec),
-      });
-    }
+    await register(options.dags);
     const { key } = await scheduler.submit("trigger", { ...options.run, triggeredBy: "test" });
     while (!journal.runs.has(key) || scheduler.running > 0 || !journal.settled) {
       await once(scheduler, "rest", trouble).catch(() => trouble.signal.throwIfAborted());
     }
-    const instances = journal.instancesOf(key, known(options.run.dagId) as DagSpec);
+    const instances = journal.instancesOf(key, specs.get(options.run.dagId) as DagSpec);
     const { runs, assetEvents, callbacks } = journal;
     return { run: runs.get(key) as RunRecord, instances, assetEvents, callbacks: [...callbacks.values()], triggered };
   } finally {

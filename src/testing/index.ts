@@ -111,7 +111,6 @@ async function test(
       },
       parallelism: PARALLELISM,
       skipWaits: true,
-      otherDags: "record",
       given: { events, ...given },
       files,
       secrets: createSecrets({ database, cipher: { seal: String, open: String }, environment: {}, backend }),

@@ -1,0 +1,49 @@
+// The commands that load the user's code here and now, apart from the live history.
+import { type Command, Option } from "@commander-js/extra-typings";
+import { globalsOf } from "../session.js";
+import { bundleName, jsonObject, mapIndex, pattern } from "../usage.js";
+
+const trial = (group: Command) =>
+  group
+    .command("test")
+    .option("-f, --dagfile-path <file>", "the file that holds the DAG")
+    .option("--no-wait", "pass over retry delays and the time between a sensor's checks")
+    .option("--approve", "say yes to every approval")
+    .addOption(
+      new Option("-o, --output <format>", "with json, stdout is one object and the rest goes to stderr")
+        .choices(["text", "json"])
+        .default("text"),
+    )
+    .addOption(bundleName());
+
+export function addTests(dags: Command, tasks: Command): void {
+  trial(dags)
+    .description("run a DAG to its end with live output, apart from the history")
+    .argument("<dag_id>")
+    .argument("[logical_date]")
+    .option("-c, --conf <json>", "the run's params", jsonObject)
+    .option("--mark-success-pattern <regex>", "tasks whose whole id matches succeed without running", pattern)
+    .action(async (dagId, date, flags, command) =>
+      (await import("../trial/test-dag.js")).testDag(globalsOf(command), dagId, date, flags),
+    );
+
+  trial(tasks)
+    .description("run one task for one try, apart from the history")
+    .argument("<dag_id>")
+    .argument("<task_id>")
+    .argument("[logical_date_or_run_id]")
+    .option("--inputs <json>", "its inputs, by name", jsonObject)
+    .option("--from-run <run_id>", "take inputs, params, dates, XComs and files from this run, which is left as it is")
+    .option("-t, --task-params <json>", "the run's params", jsonObject)
+    .option("--env-vars <json>", "environment variables to add", jsonObject)
+    .addOption(mapIndex())
+    .action(async (dagId, taskId, when, flags, command) =>
+      (await import("../trial/test-task.js")).testTask(globalsOf(command), [dagId, taskId, when], flags),
+    );
+
+  dags
+    .command("check")
+    .description("load and type-check the DAG folder, and exit with 1 if anything is wrong")
+    .option("--no-types", "only load it")
+    .action(async (flags, command) => (await import("../trial/check.js")).checkDags(globalsOf(command), flags));
+}

@@ -1,0 +1,78 @@
+// The project in the current folder: its settings, its home and its DAG folder.
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { openPlatform, type Platform } from "../engine/platform.js";
+import { Refusal } from "../model/errors.js";
+import type { Runtime, RuntimeOptions } from "../runtimes/runtime.js";
+import { loadSettings, taskEnvironment } from "../settings/load.js";
+import type { Settings } from "../settings/schema.js";
+import type { Globals } from "./session.js";
+import { UsageError } from "./usage.js";
+
+let scratch: string | undefined;
+
+/** Removed when the command ends. The home's cache is the server's, which empties it when it starts. */
+export function scratchFolder(): string {
+  if (!scratch) {
+    const folder = realpathSync(mkdtempSync(join(tmpdir(), "millrace-")));
+    process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+    scratch = folder;
+  }
+  return scratch;
+}
+
+export function projectSettings(
+  globals: Globals,
+  flags: Partial<Record<"host" | "port", unknown>> = {},
+): Promise<Settings> {
+  return loadSettings({ flags: { home: globals.home, dagsFolder: globals.dagsFolder, ...flags } });
+}
+
+/** For a command that only makes sense here. `MILLRACE_URL` may be set for other commands, so only `--url` is wrong. */
+export function refuseUrl({ url }: Globals, command: string): void {
+  if (url) throw new UsageError(`"${command}" works on this machine's files, and takes no --url.`);
+}
+
+export const hasStore = ({ home, databaseUrl }: Settings): boolean =>
+  databaseUrl !== undefined || existsSync(join(home, "millrace.db"));
+
+export function requireStore(settings: Settings): void {
+  if (hasStore(settings)) return;
+  throw new Refusal(
+    "not_found",
+    `There is no Millrace database in ${settings.home}. Go to the project's folder, or set MILLRACE_HOME.`,
+  );
+}
+
+export const noDagFolder = ({ dagsFolder }: Settings): string =>
+  `The DAG folder ${dagsFolder} does not exist. Go to the project's folder, set MILLRACE_DAGS_FOLDER, or start a project with: millrace init`;
+
+/** Where there is no home, it reads as an empty one and none is made. */
+export function openForReading(settings: Settings): Promise<Platform> {
+  return openPlatform(
+    hasStore(settings) ? settings : { ...settings, home: scratchFolder(), databaseUrl: "sqlite::memory:" },
+  );
+}
+
+export async function withRuntimes<T>(
+  settings: Settings,
+  work: (runtimes: Runtime[]) => Promise<T>,
+  options: Partial<RuntimeOptions> = {},
+): Promise<T> {
+  const { createRuntimes } = await import("../runtimes/all.js");
+  const runtimes = createRuntimes({
+    dagsFolder: settings.dagsFolder,
+    cacheFolder: scratchFolder(),
+    environment: taskEnvironment(process.env),
+    parseTimeoutMs: settings.parseTimeout,
+    python: settings.python,
+    loadBundle: () => Promise.reject(new Error("This command runs no tasks.")),
+    ...options,
+  });
+  try {
+    return await work(runtimes);
+  } finally {
+    await Promise.all(runtimes.map((runtime) => runtime.close()));
+  }
+}

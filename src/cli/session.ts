@@ -1,0 +1,89 @@
+// How a command reaches the API: over HTTP when it is given a URL, and otherwise in this process.
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { type Client, createClient } from "../api/client.js";
+import { Refusal } from "../model/errors.js";
+import { UsageError } from "./usage.js";
+
+export interface Globals {
+  url?: string;
+  token?: string;
+  home?: string;
+  dagsFolder?: string;
+}
+
+export interface Session {
+  api: Client;
+  /** Whether anything is there to start runs. */
+  serverRuns(): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+/** `dags` sees the DAG folder as it is now, and `parse` even reads unchanged files again. Only `read` makes no home. */
+export type Need = "read" | "write" | "dags" | "parse";
+
+export const globalsOf = (command: CommandUnknownOpts): Globals => command.optsWithGlobals();
+
+/** A home that is named on the command line wins over a URL in the environment. */
+export const urlOf = ({ url, home }: Globals): string | undefined =>
+  url ?? ((!home && process.env.MILLRACE_URL) || undefined);
+
+function remoteSession(baseUrl: string, token: string | undefined): Session {
+  if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? "")) {
+    throw new UsageError(`"${baseUrl}" is not a server's URL. Write it as http://localhost:8080.`);
+  }
+  if (!token) {
+    throw new UsageError(
+      `${baseUrl} needs --token or MILLRACE_TOKEN. Make one on the server with: millrace users create-token`,
+    );
+  }
+  if (!/^[!-~]+$/.test(token)) throw new UsageError("The token holds a space or another character that no token has.");
+  const api = createClient({
+    baseUrl,
+    token,
+    async fetch(url, init) {
+      const response = await fetch(url, init).catch((error: Error) => {
+        const { message, code } = Object(error.cause ?? error);
+        throw new Refusal("conflict", `${baseUrl} cannot be reached: ${message || code}`);
+      });
+      if (!response.ok || !response.headers.get("content-type")?.startsWith("text/html")) return response;
+      throw new Refusal("conflict", `${baseUrl} answers with a web page, not Millrace's API. Check the URL's path.`);
+    },
+  });
+  return {
+    api,
+    serverRuns: async () => (await api.call("GET /api/millrace/components")).scheduler.status === "healthy",
+    close: async () => {},
+  };
+}
+
+export async function withSession(
+  command: CommandUnknownOpts,
+  need: Need,
+  work: (session: Session) => Promise<void>,
+): Promise<void> {
+  const globals = globalsOf(command);
+  const url = urlOf(globals);
+  const session = url
+    ? remoteSession(url, globals.token ?? process.env.MILLRACE_TOKEN?.trim())
+    : await (await import("./local-session.js")).localSession(globals, need);
+  try {
+    await work(session);
+  } finally {
+    await session.close();
+  }
+}
+
+const PAGE_SIZE = 1000;
+
+/** Every item of a list that comes in pages. */
+export async function everyPage<Item>(
+  read: (page: { limit: number; offset: number }) => Promise<Item[]>,
+): Promise<Item[]> {
+  const items: Item[] = [];
+  for (let full = true; full; ) {
+    const page = await read({ limit: PAGE_SIZE, offset: items.length });
+    items.push(...page);
+    full = page.length === PAGE_SIZE;
+  }
+  return items;
+}

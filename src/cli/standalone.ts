@@ -1,0 +1,123 @@
+// Everything in one process: the scheduler, the catalog, local runners and the API.
+import { once } from "node:events";
+import { serve } from "../api/server.js";
+import { signInLink } from "../api/sessions.js";
+import { type Engine, startEngine } from "../engine/engine.js";
+import { openPlatform, type Platform, publicUrl } from "../engine/platform.js";
+import { installedVersion } from "../installation.js";
+import type { Changes } from "../model/changes.js";
+import { formatDuration } from "../model/duration.js";
+import { Refusal } from "../model/errors.js";
+import { serverIsRunning } from "../scheduler/lease.js";
+import { ensureAdmin } from "../services/access/users.js";
+import { projectSettings, refuseUrl } from "./project.js";
+import type { Globals } from "./session.js";
+import { openScreen, type Screen } from "./terminal/screen.js";
+import { harmless, paint } from "./terminal/text.js";
+
+/** `npm` passes a terminal's Ctrl-C on, so that one press arrives twice. */
+const ECHO_MS = 200;
+
+/** `stop` is aborted by the first signal, and `hurry` by the next. */
+function listenForSignals(): { stop: AbortSignal; hurry: AbortSignal } {
+  const [stop, hurry] = [new AbortController(), new AbortController()];
+  let firstAt: number | undefined;
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    process.on(signal, () => {
+      firstAt ??= performance.now();
+      (performance.now() - firstAt < ECHO_MS ? stop : hurry).abort();
+    });
+  }
+  return { stop: stop.signal, hurry: hurry.signal };
+}
+
+/** Answers a function that gives the lines that a commit is worth. */
+function newsReader(): (changes: Changes) => string[] {
+  // A note on an old run writes it again.
+  let latestEnd = Date.now();
+  const toldAtLatest = new Set<number>();
+  return ({ runs, callbacks }) => {
+    const ended = [...runs].filter(
+      ({ key, endedAt }) =>
+        endedAt !== null && (endedAt > latestEnd || (endedAt === latestEnd && !toldAtLatest.has(key))),
+    );
+    const lines = ended.map(({ key, dagId, runId, state, startedAt, endedAt, error }) => {
+      if (endedAt !== latestEnd) toldAtLatest.clear();
+      latestEnd = endedAt as number;
+      toldAtLatest.add(key);
+      return `${dagId} ${runId}: ${state} in ${formatDuration(latestEnd - (startedAt ?? latestEnd))}${error ? `: ${error.message}` : ""}`;
+    });
+    for (const { kind, dagId, state, error } of callbacks) {
+      if (error)
+        lines.push(
+          `${dagId}: the ${kind} callback failed${state === "owed" ? ", and will be tried again" : ""}: ${error.message}`,
+        );
+    }
+    return lines;
+  };
+}
+
+async function printWelcome(platform: Platform, screen: Screen): Promise<void> {
+  const { settings } = platform;
+  const admin = await ensureAdmin(platform);
+  const url = publicUrl(settings);
+  const link = await signInLink(platform, "admin").catch((error) =>
+    error instanceof Refusal ? undefined : Promise.reject(error),
+  );
+  const facts = {
+    DAGs: settings.dagsFolder,
+    Home: settings.home,
+    Login: admin && `${admin.username} / ${admin.password}  (shown only this once)`,
+    "Sign in": link && `${link}  (works once, for 15 minutes)`,
+  };
+  const lines = Object.entries(facts).flatMap(([name, text]) =>
+    text ? `  ${paint("dim", name.padEnd(8))} ${harmless(text)}` : [],
+  );
+  screen.print([`Millrace ${installedVersion()} is running at ${paint("bold", url)}`, ...lines, ""].join("\n"));
+}
+
+export async function standalone(
+  globals: Globals,
+  flags: { host?: string; port?: number; trigger?: string },
+): Promise<void> {
+  refuseUrl(globals, "standalone");
+  const { stop, hurry } = listenForSignals();
+  const stopped = once(stop, "abort");
+  const settings = await projectSettings(globals, { host: flags.host, port: flags.port });
+  const screen = await openScreen(process.stdout);
+  const log = (message: string): void => screen.print(`${paint("dim", new Date().toISOString())} ${harmless(message)}`);
+  const platform = await openPlatform(settings);
+  const news = newsReader();
+  platform.onChange((changes) => {
+    const lines = news(changes);
+    // After a shown run's last tasks.
+    if (lines.length > 0) queueMicrotask(() => lines.forEach(log));
+  });
+
+  // The port comes first: a start that fails must not have begun any task.
+  const server = await serve(platform).catch(async (error) => {
+    if (!(await serverIsRunning(platform.database))) throw error;
+    throw new Refusal(
+      "conflict",
+      `Millrace is already running on ${settings.home}. Stop it, or set MILLRACE_HOME and --port.`,
+    );
+  });
+  let engine: Engine | undefined;
+  try {
+    engine = await startEngine(platform, log);
+    await printWelcome(platform, screen);
+    if (flags.trigger !== undefined) {
+      const { showRun } = await import("./show-run.js");
+      showRun(platform, engine, screen, flags.trigger).catch((error: Error) =>
+        log(`--trigger failed: ${error.message}`),
+      );
+    }
+    await Promise.race([stopped, engine.failed]);
+    log(`Stopping. Running tasks have ${formatDuration(settings.graceTime)} to finish; a second signal ends them now.`);
+  } finally {
+    await engine?.stop(hurry);
+    screen.show();
+    await server.close();
+    await platform.close();
+  }
+}

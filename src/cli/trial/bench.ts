@@ -1,0 +1,94 @@
+// What `dags test` and `tasks test` share: real runners, live secrets, and a run that is kept apart from the history.
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Platform } from "../../engine/platform.js";
+import type { TrialOptions } from "../../engine/trial.js";
+import type { DagSpec } from "../../model/dag.js";
+import { Refusal } from "../../model/errors.js";
+import type { Bundle } from "../../runtimes/runtime.js";
+import { createFiles } from "../../services/files.js";
+import type { Settings } from "../../settings/schema.js";
+import { noDagFolder, openForReading, projectSettings, refuseUrl, withRuntimes } from "../project.js";
+import type { Globals } from "../session.js";
+import { findDag } from "./find.js";
+
+export interface Bench {
+  spec: DagSpec;
+  settings: Settings;
+  /** The live installation. It is opened when first asked for. */
+  live(): Promise<Platform>;
+  options: Pick<TrialOptions, "runtimes" | "dags" | "findDags" | "parallelism" | "files" | "secrets">;
+  /** Aborted by Ctrl-C. */
+  cancel: AbortController;
+}
+
+/** The first signal cancels the run, so that its teardowns run; the second ends the command, and its runners with it. */
+function cancelOnSignal(): AbortController {
+  const cancel = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"])
+    process.on(signal, () => (cancel.signal.aborted ? process.exit(1) : cancel.abort()));
+  return cancel;
+}
+
+function trialFiles(home: string, live: Bench["live"]): TrialOptions["files"] {
+  const own = createFiles(join(home, "test-files"));
+  return {
+    save(...file) {
+      mkdirSync(home, { recursive: true, mode: 0o700 });
+      return own.save(...file);
+    },
+    open: (file) => own.open(file).catch(async () => (await live()).files.open(file)),
+  };
+}
+
+export async function withBench(
+  globals: Globals,
+  { dagId, path, variables }: { dagId: string; path?: string; variables?: Record<string, string> },
+  work: (bench: Bench) => Promise<void>,
+): Promise<void> {
+  refuseUrl(globals, "test");
+  Object.assign(process.env, variables);
+  const settings = await projectSettings(globals);
+  if (!existsSync(settings.dagsFolder)) throw new Refusal("not_found", noDagFolder(settings));
+  const cancel = cancelOnSignal();
+  const giveUp = (): never => process.exit(1);
+  cancel.signal.addEventListener("abort", giveUp);
+
+  let platform: Promise<Platform> | undefined;
+  const live = (): Promise<Platform> => (platform ??= openForReading(settings));
+  const bundles = new Map<string, Bundle>();
+  const secrets: TrialOptions["secrets"] = {
+    variable: async (key) => (await live()).secrets.variable(key),
+    connection: async (id) => (await live()).secrets.connection(id),
+  };
+  const runtimeOptions = {
+    secrets,
+    loadBundle: async (hash: string) => bundles.get(hash) as Bundle,
+  };
+  try {
+    await withRuntimes(
+      settings,
+      async (runtimes) => {
+        async function findDags(id: string, file?: string): Promise<TrialOptions["dags"]> {
+          const { dags, bundle } = await findDag(id, { ...settings, runtimes, check: settings.policy }, file);
+          bundles.set(bundle.hash, bundle);
+          return dags.map((spec) => ({ spec, bundle: bundle.hash }));
+        }
+        const dags = await findDags(dagId, path);
+        const files = trialFiles(settings.home, live);
+        const spec = dags.find((dag) => dag.spec.id === dagId)?.spec as DagSpec;
+        cancel.signal.removeEventListener("abort", giveUp);
+        await work({
+          spec,
+          settings,
+          live,
+          cancel,
+          options: { runtimes, dags, findDags, secrets, files, parallelism: settings.parallelism },
+        });
+      },
+      runtimeOptions,
+    );
+  } finally {
+    await (await platform)?.close();
+  }
+}

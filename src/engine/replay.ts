@@ -1,0 +1,84 @@
+// What a task would be given in a stored run, worked out on the task's present code. Nothing is written.
+import { Dag, type Instance, type Task } from "../kernel/entities.js";
+import { sourcesOf } from "../kernel/inputs.js";
+import { resize, widthOf } from "../kernel/mapping.js";
+import { adoptRun } from "../kernel/runs.js";
+import { State } from "../kernel/state.js";
+import type { StoredRun } from "../model/changes.js";
+import type { DagSpec } from "../model/dag.js";
+import { Refusal } from "../model/errors.js";
+import type { TaskJob } from "../model/jobs.js";
+import { inputFrom } from "../scheduler/dispatch.js";
+import { findRunKeys, readRuns } from "../store/history.js";
+import { readEvents, readValues } from "../store/xcoms.js";
+import type { Platform } from "./platform.js";
+import type { TrialOptions } from "./trial.js";
+
+export interface Replay extends Required<Pick<TrialOptions, "given" | "pullValue">> {
+  conf: string;
+}
+
+function scratchState(spec: DagSpec): State {
+  const counters = { run: 0, version: 0, backfill: 0, assetEvent: 0, callback: 0 };
+  const state = new State({ parallelism: 1, queues: {}, alerts: [], trial: true, newToken: () => "" }, counters);
+  const record = { id: spec.id, versionId: 0, paused: true, stale: false, scheduledSince: 0 };
+  const version = { id: 0, dagId: spec.id, number: 0, bundle: "", spec, createdAt: 0 };
+  state.dags.set(spec.id, new Dag({ ...record, lastInterval: null, nextTick: null }, version));
+  return state;
+}
+
+function instanceAt(state: State, task: Task, mapIndex: number): Instance {
+  const { id, axes } = task.spec;
+  const width = axes ? widthOf(task) : undefined;
+  if (typeof width === "object") throw new Refusal("invalid", `"${id}" has no items in that run. ${width.reason}`);
+  if (width !== undefined) resize(state, task, width);
+  const instance = task.at(mapIndex);
+  if (instance) return instance;
+  const problem = width ? `has ${width} items in that run: pass --map-index, from 0 to ${width - 1}` : "has no items";
+  throw new Refusal("invalid", `"${id}" ${problem}.`);
+}
+
+function requireInputs({ task, record }: Instance): void {
+  if (task.spec.rule !== "all_success") return;
+  for (const input of Object.values(task.spec.inputs)) {
+    if ("axis" in input) continue;
+    const producer = task.run.task(input.task) as Task;
+    const paired = producer.node.pairedWith(task.node) && producer.at(record.mapIndex);
+    const lacking = (paired ? [paired] : producer.instances).find((one) => one.record.state !== "success");
+    if (lacking) {
+      const state = lacking.record.state === "none" ? "has not run" : `is ${lacking.record.state}`;
+      throw new Refusal(
+        "invalid",
+        `"${task.spec.id}" needs the result of "${input.task}", which ${state} in that run.`,
+      );
+    }
+  }
+}
+
+export async function replayOf(
+  platform: Platform,
+  spec: DagSpec,
+  { runId, taskId, mapIndex }: { runId: string; taskId: string; mapIndex: number },
+): Promise<Replay> {
+  const { database, cipher } = platform;
+  const keys = await findRunKeys(database, { dagId: spec.id, runId });
+  if (keys.length === 0) throw new Refusal("not_found", `"${spec.id}" has no run "${runId}".`);
+  const [stored] = (await readRuns(database, cipher, keys)) as [StoredRun];
+  const state = scratchState(spec);
+  const run = adoptRun(state, stored, state.dag(spec.id).version);
+  const instance = instanceAt(state, run.task(taskId) as Task, mapIndex);
+  requireInputs(instance);
+
+  const { key: runKey, ...facts } = run.facts;
+  const inputs: TaskJob["inputs"] = {};
+  for (const [name, source] of Object.entries(sourcesOf(instance))) {
+    inputs[name] = await inputFrom(platform, runKey, source);
+  }
+  const { conf, params } = run.record;
+  const events = await readEvents(database, cipher, runKey);
+  return {
+    conf,
+    given: { inputs, events, mapIndex, run: facts, ...(params && { params }) },
+    pullValue: (query) => readValues(database, cipher, { ...query, runKey }),
+  };
+}
