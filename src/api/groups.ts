@@ -47,7 +47,7 @@ export const GROUPS = [
   group("Sign-in", ["/auth"], () => import("./routes/sign-in.js")),
   group(
     "System",
-    ["/api/v2/(monitor|version|providers|config)", `${OWN}/(components|prune)`],
+    ["/api/v2/(monitor|version|providers|config)", `${OWN}/(components|prune|secrets)`],
     () => import("./routes/system.js"),
   ),
   group("Metrics", ["/metrics"], () => import("./routes/metrics.js")),

@@ -4,7 +4,7 @@ import { openPlatform, type Platform } from "../engine/platform.js";
 import { formatDuration } from "../model/duration.js";
 import { Refusal } from "../model/errors.js";
 import { serverIsRunning } from "../scheduler/lease.js";
-import { hasStore, noDagFolder, openForReading, projectSettings, withRuntimes } from "./project.js";
+import { hasStore, noDagFolder, openForReading, projectSettings, requireStore, withRuntimes } from "./project.js";
 import type { Globals, Need, Session } from "./session.js";
 import { note } from "./terminal/text.js";
 
@@ -18,7 +18,9 @@ async function refresh(platform: Platform, force: boolean): Promise<void> {
   const patience = formatDuration(settings.parseTimeout);
   const slow = setTimeout(note, SLOW_MS, `Loading DAG files. One that hangs is given up after ${patience}.`);
   try {
-    await withRuntimes(settings, (runtimes) => refreshDags(platform, { runtimes, force, log: note }), { secrets: platform.secrets });
+    await withRuntimes(settings, (runtimes) => refreshDags(platform, { runtimes, force, log: note }), {
+      secrets: platform.secrets,
+    });
   } finally {
     clearTimeout(slow);
   }
@@ -27,11 +29,13 @@ async function refresh(platform: Platform, force: boolean): Promise<void> {
 export async function localSession(globals: Globals, need: Need): Promise<Session> {
   const settings = await projectSettings(globals);
   const needsDags = need === "dags" || need === "parse";
+  if (need === "stored") requireStore(settings);
   if (!hasStore(settings) && !existsSync(settings.dagsFolder)) {
     if (needsDags) throw new Refusal("not_found", noDagFolder(settings));
-    note(need === "read" ? `There is no Millrace home at ${settings.home}.` : `Making a new home at ${settings.home}.`);
+    if (need === "read") note(`There is no Millrace home at ${settings.home}.`);
+    if (need === "write") note(`Making a new home at ${settings.home}.`);
   }
-  const platform = await (need === "read" ? openForReading(settings) : openPlatform(settings));
+  const platform = await (need === "read" || need === "settings" ? openForReading(settings) : openPlatform(settings));
   const serverRuns = (): Promise<boolean> => serverIsRunning(platform.database);
   if (needsDags && !(await serverRuns())) await refresh(platform, need === "parse");
   return { api: localClient(platform), serverRuns, close: () => platform.close() };

@@ -1,6 +1,7 @@
 import { CommanderError } from "@commander-js/extra-typings";
 import { ApiError } from "../api/client.js";
 import { Refusal } from "../model/errors.js";
+import { Unreachable } from "../store/database.js";
 import { createProgram } from "./program.js";
 import { complain } from "./terminal/text.js";
 import { UsageError } from "./usage.js";
@@ -8,7 +9,9 @@ import { UsageError } from "./usage.js";
 /** A user's mistake, or the system's refusal (a missing file, a full disk). Anything else is a fault of ours. */
 function isExpected(error: Error): boolean {
   return (
-    [Refusal, ApiError, UsageError].some((kind) => error instanceof kind) || "syscall" in error || "errcode" in error
+    [Refusal, ApiError, UsageError, Unreachable].some((kind) => error instanceof kind) ||
+    "syscall" in error ||
+    "errcode" in error
   );
 }
 

@@ -1,9 +1,23 @@
 // Every command is declared at each start, so these modules import nothing heavy until an action needs it.
 import { Command } from "@commander-js/extra-typings";
 import { installedVersion } from "../installation.js";
+import { addAssets } from "./commands/assets.js";
+import { addBackfill } from "./commands/backfill.js";
+import { addClear } from "./commands/clear.js";
+import { addComponents } from "./commands/cluster.js";
+import { addCompletion } from "./commands/completion.js";
+import { addConnections } from "./commands/connections.js";
 import { addDags } from "./commands/dags.js";
+import { addDatabase } from "./commands/database.js";
+import { addGraphs } from "./commands/graphs.js";
+import { addPools } from "./commands/pools.js";
 import { addProject } from "./commands/project.js";
+import { addRuns } from "./commands/runs.js";
+import { addConfig, addSystem } from "./commands/system.js";
+import { addTasks } from "./commands/tasks.js";
 import { addTests } from "./commands/tests.js";
+import { addUsers } from "./commands/users.js";
+import { addVariables } from "./commands/variables.js";
 
 export function createProgram() {
   const program = new Command("millrace")
@@ -20,9 +34,24 @@ export function createProgram() {
   const group = (name: string, description: string): Command => root.command(name).description(description);
 
   addProject(root);
+  addComponents(root);
   const dags = group("dags", "list, test, trigger and pause DAGs");
   const tasks = group("tasks", "list, test and clear tasks, and read their logs");
   addDags(dags);
+  addRuns(dags);
+  addGraphs(dags);
+  addTasks(tasks);
+  addClear(tasks);
   addTests(dags, tasks);
+  addBackfill(group("backfill", "run a DAG for past dates"));
+  addAssets(group("assets", "list and materialize assets"));
+  addVariables(group("variables", "manage variables"));
+  addConnections(group("connections", "manage connections"));
+  addPools(group("pools", "manage pools"));
+  addUsers(group("users", "manage users and API tokens"));
+  addDatabase(group("db", "migrate, check, clean and back up the database"));
+  addConfig(group("config", "see the settings"));
+  addSystem(root);
+  addCompletion(root);
   return program;
 }

@@ -49,10 +49,9 @@ export const noDagFolder = ({ dagsFolder }: Settings): string =>
   `The DAG folder ${dagsFolder} does not exist. Go to the project's folder, set MILLRACE_DAGS_FOLDER, or start a project with: millrace init`;
 
 /** Where there is no home, it reads as an empty one and none is made. */
-export function openForReading(settings: Settings): Promise<Platform> {
-  return openPlatform(
-    hasStore(settings) ? settings : { ...settings, home: scratchFolder(), databaseUrl: "sqlite::memory:" },
-  );
+export async function openForReading(settings: Settings): Promise<Platform> {
+  if (hasStore(settings)) return openPlatform(settings);
+  return { ...(await openPlatform({ ...settings, home: scratchFolder(), databaseUrl: "sqlite::memory:" })), settings };
 }
 
 export async function withRuntimes<T>(

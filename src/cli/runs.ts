@@ -3,7 +3,7 @@ import type { Client, ResultOf } from "../api/client.js";
 import { rawJson } from "../api/json.js";
 import { Refusal } from "../model/errors.js";
 import { didYouMean } from "../model/suggest.js";
-import type { Session } from "./session.js";
+import { type Session, unlessMissing } from "./session.js";
 import { pick, printRecords } from "./terminal/records.js";
 import { note } from "./terminal/text.js";
 import type { Format } from "./usage.js";
@@ -40,9 +40,8 @@ export async function findRun(api: Client, dag_id: string, name: string | undefi
     ).dag_runs;
   if (name === undefined)
     return (await list({ limit: 1 }))[0] ?? Promise.reject(new Refusal("not_found", `"${dag_id}" has no runs.`));
-  const byId = await api
-    .call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", { params: { dag_id, dag_run_id: name } })
-    .catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+  const params = { dag_id, dag_run_id: name };
+  const byId = await unlessMissing(api.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", { params }));
   if (byId) return byId;
   const runs = await list(looksLikeDate(name) ? await dateRange(api, dag_id, name, name) : {});
   const ids = runs.map((run) => run.dag_run_id);

@@ -2,6 +2,7 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { type Client, createClient } from "../api/client.js";
 import { Refusal } from "../model/errors.js";
+import { didYouMean } from "../model/suggest.js";
 import { UsageError } from "./usage.js";
 
 export interface Globals {
@@ -18,8 +19,11 @@ export interface Session {
   close(): Promise<void>;
 }
 
-/** `dags` sees the DAG folder as it is now, and `parse` even reads unchanged files again. Only `read` makes no home. */
-export type Need = "read" | "write" | "dags" | "parse";
+/**
+ * What a command needs of this machine's home. With none there, `read` and `settings` see an empty one (`read` says
+ * so), `stored` refuses, and the rest make one. `dags` sees the DAG folder as it is now; `parse` reads all of it again.
+ */
+export type Need = "read" | "settings" | "stored" | "write" | "dags" | "parse";
 
 export const globalsOf = (command: CommandUnknownOpts): Globals => command.optsWithGlobals();
 
@@ -72,6 +76,16 @@ export async function withSession(
     await session.close();
   }
 }
+
+export const unlessMissing = <T>(answer: Promise<T>): Promise<T | undefined> =>
+  answer.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+
+/** Where `name` is not found, the error suggests the nearest that there is. */
+export const suggesting = <T>(answer: Promise<T>, name: string, known: () => Promise<string[]>): Promise<T> =>
+  answer.catch(async (error) => {
+    if (error.status === 404) error.message += didYouMean(name, await known());
+    throw error;
+  });
 
 const PAGE_SIZE = 1000;
 

@@ -12,24 +12,9 @@ import { serverIsRunning } from "../scheduler/lease.js";
 import { ensureAdmin } from "../services/access/users.js";
 import { projectSettings, refuseUrl } from "./project.js";
 import type { Globals } from "./session.js";
+import { listenForSignals } from "./signals.js";
 import { openScreen, type Screen } from "./terminal/screen.js";
 import { harmless, paint } from "./terminal/text.js";
-
-/** `npm` passes a terminal's Ctrl-C on, so that one press arrives twice. */
-const ECHO_MS = 200;
-
-/** `stop` is aborted by the first signal, and `hurry` by the next. */
-function listenForSignals(): { stop: AbortSignal; hurry: AbortSignal } {
-  const [stop, hurry] = [new AbortController(), new AbortController()];
-  let firstAt: number | undefined;
-  for (const signal of ["SIGINT", "SIGTERM"]) {
-    process.on(signal, () => {
-      firstAt ??= performance.now();
-      (performance.now() - firstAt < ECHO_MS ? stop : hurry).abort();
-    });
-  }
-  return { stop: stop.signal, hurry: hurry.signal };
-}
 
 /** Answers a function that gives the lines that a commit is worth. */
 function newsReader(): (changes: Changes) => string[] {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { installed, installedVersion } from "../../installation.js";
 import { aboutSetting, SETTING_NAMES } from "../../settings/schema.js";
+import { listProcesses, type ProcessRow } from "../../store/processes.js";
 import { countBusyTasks } from "../../store/views/instances.js";
 import {
   collection,
@@ -20,7 +21,7 @@ import {
   text,
   texts,
 } from "../fields.js";
-import { schedulerHealth } from "../health.js";
+import { type Health, isRecent, processorHealth, schedulerHealth } from "../health.js";
 import { sumByState } from "../lists.js";
 import { readableDags } from "../lookup.js";
 import { route } from "../route.js";
@@ -41,6 +42,18 @@ function isInstalled(name: string): boolean {
   }
 }
 
+function showWorker({ name, host, beat_at, running, draining, ...row }: ProcessRow) {
+  const byQueue: Record<string, number> = JSON.parse(row.slots ?? "{}");
+  const slots = Object.values(byQueue).reduce((sum, count) => sum + count, 0);
+  const status = statusOf(isRecent(beat_at));
+  return { name, host, status, slots, running, queues: Object.keys(byQueue), draining: draining === 1 };
+}
+
+function showProcess({ kind, host, pid, beat_at }: ProcessRow, leaders: Partial<Record<ProcessRow["kind"], Health>>) {
+  const leader = leaders[kind]?.host === host && leaders[kind].pid === pid;
+  return { kind, host, pid, status: statusOf(isRecent(beat_at)), heartbeat: maybeIso(beat_at), leader };
+}
+
 export const routes = [
   route("GET /api/v2/monitor/health", {
     name: "get_health",
@@ -52,7 +65,7 @@ export const routes = [
       triggerer: z.object({ status: nothing, latest_triggerer_heartbeat: nothing }),
       dag_processor: z
         .object({ status: Status, latest_dag_processor_heartbeat: maybeTime })
-        .describe("It is part of the scheduler."),
+        .describe("In standalone, it is part of the scheduler."),
     }),
     async handle({ platform, http }) {
       const scheduler = await Promise.race([
@@ -60,11 +73,15 @@ export const routes = [
         sleep(PATIENCE_MS, undefined, { ref: false }),
       ]).catch(() => undefined);
       const [status, heartbeat] = [statusOf(scheduler?.healthy), maybeIso(scheduler?.heartbeat)];
+      const processor = scheduler && (await processorHealth(platform, scheduler).catch(() => undefined));
       const health = {
         metadatabase: { status: statusOf(scheduler !== undefined) },
         scheduler: { status, latest_scheduler_heartbeat: heartbeat },
         triggerer: { status: null, latest_triggerer_heartbeat: null },
-        dag_processor: { status, latest_dag_processor_heartbeat: heartbeat },
+        dag_processor: {
+          status: statusOf(processor?.healthy),
+          latest_dag_processor_heartbeat: maybeIso(processor?.heartbeat),
+        },
       };
       return scheduler?.healthy ? health : http.json(health, 503);
     },
@@ -155,17 +172,40 @@ export const routes = [
     response: z.object({
       database: z.enum(["sqlite", "postgres"]),
       scheduler: z.object({ status: Status, heartbeat: maybeTime, host: maybeText, pid: maybeInteger }),
-      workers: z.array(z.object({ name: text, host: text, status: Status, slots: integer, running: integer })),
+      workers: z.array(
+        z.object({
+          name: text,
+          host: text,
+          status: Status,
+          slots: integer,
+          running: integer,
+          queues: texts,
+          draining: flag,
+        }),
+      ),
+      executor: z.enum(["local", "queue", "kubernetes"]),
+      processes: z
+        .array(z.object({ kind: text, host: text, pid: integer, status: Status, heartbeat: maybeTime, leader: flag }))
+        .describe("Schedulers, API servers and DAG processors that run apart. One that died is listed for 5 minutes."),
       waiting_for_slots: integer,
     }),
     async handle({ platform }) {
-      const { healthy, heartbeat, host, pid } = await schedulerHealth(platform);
+      const scheduler = await schedulerHealth(platform);
+      const { healthy, heartbeat, host, pid } = scheduler;
+      const leaders = { scheduler, "dag-processor": await processorHealth(platform, scheduler) };
+      const listed = await listProcesses(platform.database);
+      const { executor, parallelism } = platform.settings;
       const { running, scheduled } = sumByState(await countBusyTasks(platform.database), ["running", "scheduled"]);
       const status = statusOf(healthy);
       return {
         database: platform.database.dialect,
         scheduler: { status, heartbeat: maybeIso(heartbeat), host, pid },
-        workers: host === null ? [] : [{ name: "local", host, status, slots: platform.settings.parallelism, running }],
+        workers:
+          executor === "queue" || host === null
+            ? listed.filter(({ kind }) => kind === "worker").map(showWorker)
+            : [{ name: executor, host, status, slots: parallelism, running, queues: [], draining: false }],
+        executor,
+        processes: listed.filter(({ kind }) => kind !== "worker").map((row) => showProcess(row, leaders)),
         waiting_for_slots: scheduled,
       };
     },
@@ -180,6 +220,16 @@ export const routes = [
       const runs = await platform.submit("prune", { before: instantOf(body.before) as number, dryRun: body.dry_run });
       audit(!body.dry_run && { extra: { before: body.before, runs } });
       return { runs };
+    },
+  }),
+  route("POST /api/millrace/secrets/rotate", {
+    name: "rotate_key",
+    summary: "Encrypt every secret again, with the newest key",
+    access: "admin",
+    response: z.object({ resealed: integer }),
+    async handle({ platform: { database, settings } }) {
+      const { rotateKey } = await import("../../services/secrets/cipher.js");
+      return rotateKey({ database, home: settings.home, keys: settings.secretKey });
     },
   }),
 ];

@@ -1,9 +1,8 @@
 // A run as it goes: a line for each thing that happens and, on a terminal, what each unfinished task is doing.
-import { stripVTControlCharacters } from "node:util";
 import { formatDuration } from "../../model/duration.js";
 import { type InstanceRecord, type InstanceState, isFinal } from "../../model/records.js";
 import type { Screen } from "./screen.js";
-import { counted, harmless, oneLine, paint } from "./text.js";
+import { counted, harmless, logText, oneLine, paint } from "./text.js";
 
 export type Step = Pick<
   InstanceRecord,
@@ -71,7 +70,7 @@ export class Progress {
   /** What a task, or a callback, wrote. */
   output(label: string, text: string): void {
     const prefix = this.paint("dim", `  ${oneLine(label).padEnd(this.nameWidth)} │`);
-    const lines = harmless(stripVTControlCharacters(text)).replace(/\n$/, "").split("\n");
+    const lines = logText(text).replace(/\n$/, "").split("\n");
     this.screen.print(lines.map((line) => `${prefix} ${line}`).join("\n"));
   }
 

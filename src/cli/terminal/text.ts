@@ -1,4 +1,4 @@
-import { styleText } from "node:util";
+import { stripVTControlCharacters, styleText } from "node:util";
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -18,6 +18,9 @@ export const harmless = (text: string): string =>
     .replaceAll("\r\n", "\n")
     .replace(UNSAFE, (character) => ("\n\t".includes(character) ? character : spelledOut(character)));
 
+/** A task's output, without its colours. */
+export const logText = (text: string): string => harmless(stripVTControlCharacters(text));
+
 /** In colour if the stream is a terminal that wants it. */
 export const paint = (style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string =>
   styleText(style, text, { stream });
@@ -31,6 +34,14 @@ export const counted = (count: number, noun: string): string => `${count} ${noun
 export function say(text: string): void {
   process.stdout.write(`${harmless(text)}\n`);
 }
+
+/** A value that a script may read, and so is changed only for a terminal. */
+export function sayExactly(text: string): void {
+  process.stdout.write(`${process.stdout.isTTY ? harmless(text) : text}\n`);
+}
+
+/** A line of a server's log. */
+export const logLine = (text: string): void => say(`${new Date().toISOString()} ${text}`);
 
 /** For the person, not for a script that reads the result. */
 export function note(text: string): void {

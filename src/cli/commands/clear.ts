@@ -1,0 +1,101 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import type { Client } from "../../api/client.js";
+import { Refusal } from "../../model/errors.js";
+import { didYouMean } from "../../model/suggest.js";
+import { expectServer } from "../runs.js";
+import { withSession } from "../session.js";
+import { confirm } from "../terminal/ask.js";
+import { counted, note } from "../terminal/text.js";
+import { bundleName, pattern, yes } from "../usage.js";
+import { dagsMatching } from "./dags.js";
+
+const MAX_LISTED = 20;
+
+const taskIdsOf = async (api: Client, dag_id: string): Promise<string[]> =>
+  (await api.call("GET /api/v2/dags/{dag_id}/tasks", { params: { dag_id } })).tasks.map(({ task_id }) => task_id);
+
+/** For each DAG that has any, the tasks that match. */
+async function chooseTasks(
+  api: Client,
+  dagIds: string[],
+  wanted: RegExp | undefined,
+): Promise<[string, string[] | undefined][]> {
+  if (!wanted) return dagIds.map((id) => [id, undefined]);
+  const all = await Promise.all(dagIds.map(async (id) => [id, await taskIdsOf(api, id)] as const));
+  const chosen = all
+    .map(([id, ids]): [string, string[]] => [id, ids.filter((one) => wanted.test(one))])
+    .filter(([, ids]) => ids.length > 0);
+  if (chosen.length > 0) return chosen;
+  throw new Refusal(
+    "not_found",
+    `No task's id matches ${wanted}.${didYouMean(
+      wanted.source,
+      all.flatMap(([, ids]) => ids),
+    )}`,
+  );
+}
+
+export function addClear(tasks: Command): void {
+  tasks
+    .command("clear")
+    .description("make tasks run again, on the latest code")
+    .argument("<dag_id>")
+    .option("-t, --task-regex <regex>", "only tasks whose id matches", pattern)
+    .option("-s, --start-date <date>", "only in runs of this logical date or later")
+    .option("-e, --end-date <date>", "only in runs of this logical date or earlier")
+    .addOption(new Option("--run-id <id>", "only in this run").conflicts(["startDate", "endDate"]))
+    .option("-u, --upstream", "also the tasks before them")
+    .option("-d, --downstream", "also the tasks after them")
+    .option("-f, --only-failed", "only those that failed")
+    .addOption(new Option("-r, --only-running", "only those that are running").conflicts("onlyFailed"))
+    .option("-R, --dag-regex", "every DAG whose id matches")
+    .addOption(yes())
+    .addOption(bundleName())
+    .action((dagId, flags, command) =>
+      withSession(command, "dags", async (session) => {
+        const { api } = session;
+        const chosen = await chooseTasks(
+          api,
+          flags.dagRegex ? await dagsMatching(api, pattern(dagId)) : [dagId],
+          flags.taskRegex,
+        );
+        const selection = {
+          start_date: flags.startDate,
+          end_date: flags.endDate,
+          dag_run_id: flags.runId,
+          include_upstream: flags.upstream,
+          include_downstream: flags.downstream,
+          only_failed: flags.onlyFailed ?? false,
+          only_running: flags.onlyRunning,
+        };
+        async function clear(dry_run: boolean): Promise<string[]> {
+          const answers = chosen.map(([dag_id, task_ids]) =>
+            api.call("POST /api/v2/dags/{dag_id}/clearTaskInstances", {
+              params: { dag_id },
+              body: { ...selection, task_ids, dry_run },
+            }),
+          );
+          return (await Promise.all(answers))
+            .flatMap(({ task_instances }) => task_instances)
+            .map(
+              ({ dag_id, dag_run_id, task_id, map_index }) =>
+                `  ${dag_id} ${dag_run_id} ${task_id}${map_index < 0 ? "" : `[${map_index}]`}`,
+            );
+        }
+
+        const planned = flags.yes ? [] : await clear(true);
+        if (planned.length > 0) {
+          note([...planned.slice(0, MAX_LISTED), ...(planned.length > MAX_LISTED ? ["  …"] : [])].join("\n"));
+          await confirm(`This clears ${counted(planned.length, "task instance")}.`, flags);
+        }
+        const warn = await expectServer(session, false);
+        const { length } = flags.yes || planned.length > 0 ? await clear(false) : [];
+        note(
+          length > 0
+            ? `Cleared ${counted(length, "task instance")}.`
+            : "No task instance matches, so nothing was cleared.",
+        );
+        if (length > 0) warn();
+      }),
+    );
+}

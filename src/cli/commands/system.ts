@@ -1,0 +1,91 @@
+import { type Command, Option } from "@commander-js/extra-typings";
+import type { Client } from "../../api/client.js";
+import { installedVersion } from "../../installation.js";
+import { Refusal } from "../../model/errors.js";
+import { didYouMean } from "../../model/suggest.js";
+import { withSession } from "../session.js";
+import { pick, printRecords } from "../terminal/records.js";
+import { counted, say } from "../terminal/text.js";
+import { output } from "../usage.js";
+
+const settingsOf = async (api: Client) =>
+  (await api.call("GET /api/v2/config")).sections.flatMap(({ options }) => options);
+
+export function addConfig(config: Command): void {
+  config
+    .command("list")
+    .description("list the settings in force, with secrets masked and durations in ms")
+    .addOption(output())
+    .action((flags, command) =>
+      withSession(command, "settings", async ({ api }) => printRecords(await settingsOf(api), flags.output)),
+    );
+
+  config
+    .command("get-value")
+    .description("print one setting; Airflow's spelling, such as core dags_folder, works too")
+    .argument("<name>")
+    .argument("[option]")
+    .action((first, second, _, command) =>
+      withSession(command, "settings", async ({ api }) => {
+        const name = second ?? first;
+        const settings = await settingsOf(api);
+        const found = settings.find(({ key }) => key.toLowerCase() === name.toLowerCase().replaceAll("_", ""));
+        if (!found)
+          throw new Refusal(
+            "not_found",
+            `There is no setting "${name}".${didYouMean(
+              name,
+              settings.map(({ key }) => key),
+            )}`,
+          );
+        say(found.value);
+      }),
+    );
+}
+
+export function addSystem(root: Command): void {
+  root
+    .command("secrets")
+    .description("manage the key that encrypts secrets")
+    .command("rotate")
+    .description("encrypt everything again, with the newest key")
+    .action((_, command) =>
+      withSession(command, "stored", async ({ api }) =>
+        say(`Encrypted ${counted((await api.call("POST /api/millrace/secrets/rotate")).resealed, "secret")} again.`),
+      ),
+    );
+
+  root
+    .command("providers")
+    .description("see what is installed")
+    .command("list")
+    .description("list the runtimes, operators and optional drivers")
+    .addOption(output())
+    .action((flags, command) =>
+      withSession(command, "settings", async ({ api }) => {
+        const { providers } = await api.call("GET /api/v2/providers");
+        await printRecords(
+          providers.map((provider) => pick(provider, ["package_name", "description", "version", "installed"])),
+          flags.output,
+        );
+      }),
+    );
+
+  root
+    .command("jobs")
+    .description("see whether the server is well")
+    .command("check")
+    .description("exit with 1 unless a scheduler is running")
+    .addOption(new Option("--job-type <type>").choices(["SchedulerJob", "TriggererJob", "DagProcessorJob"]).hideHelp())
+    .action((_, command) =>
+      withSession(command, "stored", async ({ serverRuns }) => {
+        if (!(await serverRuns())) throw new Refusal("conflict", "No scheduler is running.");
+        say("A scheduler is running.");
+      }),
+    );
+
+  root
+    .command("version")
+    .description("print the version")
+    .action(() => say(installedVersion()));
+}

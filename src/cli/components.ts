@@ -1,0 +1,89 @@
+// The parts of `standalone`, each as a process of its own.
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import type { Engine, Log } from "../engine/engine.js";
+import { openPlatform, type Platform } from "../engine/platform.js";
+import { showPresence } from "../engine/presence.js";
+import { installedVersion } from "../installation.js";
+import { Refusal } from "../model/errors.js";
+import { keyFileIn } from "../services/secrets/key-file.js";
+import type { Settings } from "../settings/schema.js";
+import { Unreachable } from "../store/database.js";
+import { isPostgres } from "../store/open.js";
+import type { ProcessRow } from "../store/processes.js";
+import { pause, sparingly } from "../timing.js";
+import { projectSettings, refuseUrl } from "./project.js";
+import type { Globals } from "./session.js";
+import { listenForSignals } from "./signals.js";
+import { logLine } from "./terminal/text.js";
+
+const RETRY_MS = 500;
+
+type Address = { host?: string; port?: number };
+
+/** Each machine would otherwise make a key of its own, and could not read what the others seal. */
+function requireSharedKey({ databaseUrl = "", secretKey, home }: Settings): void {
+  if (!isPostgres(databaseUrl) || secretKey?.length || existsSync(keyFileIn(home))) return;
+  throw new Refusal(
+    "invalid",
+    "Schedulers, API servers and DAG processors need the same MILLRACE_SECRET_KEY. Make one with: openssl rand -base64 32",
+  );
+}
+
+/** The database may well start after this process. */
+async function openPatiently(settings: Settings, stop: AbortSignal): Promise<Platform | undefined> {
+  const warn = sparingly(logLine);
+  do {
+    try {
+      return await openPlatform(settings);
+    } catch (error) {
+      if (!(error instanceof Unreachable)) throw error;
+      warn(`${error.message} Waiting for it.`);
+    }
+  } while (await pause(RETRY_MS, stop));
+  return undefined;
+}
+
+async function runComponent(
+  kind: ProcessRow["kind"],
+  globals: Globals,
+  address: Address,
+  start: (platform: Platform, log: Log) => Promise<Pick<Engine, "stop"> & Partial<Engine>>,
+): Promise<void> {
+  refuseUrl(globals, kind);
+  const { stop, hurry } = listenForSignals();
+  const stopped = once(stop, "abort");
+  const settings = await projectSettings(globals, address);
+  requireSharedKey(settings);
+  const platform = await openPatiently(settings, stop);
+  if (!platform) return;
+  logLine(`Millrace ${installedVersion()}: ${kind}, process ${process.pid}.`);
+  const running = await start(platform, logLine);
+  const leave = showPresence(platform.database, kind);
+  try {
+    await Promise.race([stopped, running.failed ?? stopped]);
+    logLine("Stopping.");
+  } finally {
+    await running.stop(hurry);
+    await leave();
+    await platform.close();
+  }
+}
+
+export async function scheduler(globals: Globals): Promise<void> {
+  await runComponent("scheduler", globals, {}, (await import("../engine/engine.js")).startScheduler);
+}
+
+export async function dagProcessor(globals: Globals): Promise<void> {
+  await runComponent("dag-processor", globals, {}, (await import("../engine/engine.js")).startDagProcessor);
+}
+
+export function apiServer(globals: Globals, address: Address): Promise<void> {
+  return runComponent("api-server", globals, address, async (platform, log) => {
+    const server = await (await import("../api/server.js")).serve(platform);
+    const admin = await (await import("../services/access/users.js")).ensureAdmin(platform);
+    if (admin) log(`Login: ${admin.username} / ${admin.password}  (shown only this once)`);
+    log(`Listening on ${platform.settings.host}:${platform.settings.port}.`);
+    return { stop: () => server.close() };
+  });
+}
