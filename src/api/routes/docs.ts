@@ -1,5 +1,4 @@
 import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { PAGE_HEADERS } from "../page-headers.js";
 import { route } from "../route.js";
 
@@ -41,7 +40,7 @@ export const routes = [
     access: "read",
     media: "text/javascript",
     async handle({ http }) {
-      const script = await readFile(createRequire(import.meta.url).resolve("rapidoc"), "utf8");
+      const script = await readFile(new URL(import.meta.resolve("rapidoc")), "utf8");
       return http.body(script, 200, { "content-type": "text/javascript; charset=utf-8" });
     },
   }),

@@ -13,7 +13,7 @@ export const Frames = z.array(
   }),
 );
 
-export const FailureShape: z.ZodType<Failure, Failure> = z
+const FailureShape: z.ZodType<Failure, Failure> = z
   .object({ name: text, message: text, frames: Frames.optional(), cause: z.lazy(() => FailureShape).optional() })
   .meta({ id: "Failure" });
 
