@@ -1,0 +1,72 @@
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { globSync } from "tinyglobby";
+
+const root = join(import.meta.dirname, "..");
+const output = join(root, "dist/ui");
+const stamp = join(root, "node_modules/.cache/ui-build.json");
+
+interface Stamp {
+  /** The files outside `ui/` that the last build read. */
+  imported: string[];
+  digest: string;
+}
+
+function digestOf(imported: string[]): string {
+  const hash = createHash("sha256");
+  for (const path of [import.meta.filename, ...globSync("ui/**", { cwd: root, absolute: true }).sort(), ...imported]) {
+    hash.update(path).update(existsSync(path) ? readFileSync(path) : "");
+  }
+  return hash.digest("hex");
+}
+
+function isCurrent(): boolean {
+  if (!existsSync(stamp) || !existsSync(join(output, "index.html"))) return false;
+  const { imported, digest }: Stamp = JSON.parse(readFileSync(stamp, "utf8"));
+  return digest === digestOf(imported);
+}
+
+/** Turns `ui/` into `dist/ui`, unless neither it nor anything that it imports has changed. */
+export async function buildUi(): Promise<void> {
+  if (isCurrent()) return;
+  const { build } = await import("vite");
+  const draft = `${output}.${process.pid}`;
+  let imported: string[] = [];
+  await build({
+    root: join(root, "ui"),
+    base: "./",
+    configFile: false,
+    logLevel: "warn",
+    // Vite would follow NODE_ENV, which test runners set.
+    define: { "process.env.NODE_ENV": '"production"' },
+    oxc: { jsx: { development: false } },
+    build: {
+      outDir: draft,
+      emptyOutDir: true,
+      target: ["chrome123", "firefox128", "safari17.5"],
+      cssCodeSplit: false,
+      license: { fileName: "licenses.md" },
+      reportCompressedSize: false,
+      rolldownOptions: { checks: { pluginTimings: false, moduleLevelDirective: false } },
+    },
+    plugins: [
+      {
+        name: "list-imported",
+        buildEnd(): void {
+          const paths = [...this.getModuleIds()].map((id) => id.replace(/\?.*/, ""));
+          imported = paths.filter((path) => !path.startsWith(join(root, "ui")) && !path.includes("\0")).sort();
+        },
+      },
+    ],
+  });
+  const assets = join(draft, "assets");
+  for (const name of readdirSync(assets).filter((file) => /\.(js|css)$/.test(file))) {
+    writeFileSync(join(assets, `${name}.gz`), gzipSync(readFileSync(join(assets, name)), { level: 9 }));
+  }
+  rmSync(output, { recursive: true, force: true });
+  renameSync(draft, output);
+  mkdirSync(join(stamp, ".."), { recursive: true });
+  writeFileSync(stamp, JSON.stringify({ imported, digest: digestOf(imported) } satisfies Stamp));
+}

@@ -1,0 +1,92 @@
+import { type ChangeEvent, type ReactNode, useState } from "react";
+import { Problem } from "../components/feedback.js";
+import { Field, SelectField, TextField } from "../components/fields.js";
+import { rawJson } from "../lib/api.js";
+import type { DagDetails } from "../lib/shapes.js";
+import { checkedJson, confOf, type Param, paramsOf } from "./params.js";
+
+const EXAMPLES: Record<string, string> = { "date-time": "2025-01-31T00:00:00Z", date: "2025-01-31" };
+
+function ParamField({
+  param,
+  text,
+  onChange,
+}: {
+  param: Param;
+  text: string;
+  onChange(text: string): void;
+}): ReactNode {
+  const { name, kind, required, schema, choices, usual } = param;
+  const form = { lines: "One on each line.", json: "As JSON." }[kind as string];
+  const common = {
+    label: name,
+    hint: [required && "Required.", schema.description, form].filter(Boolean).join(" "),
+    required,
+    value: text,
+    onChange: ({ target }: ChangeEvent<{ value: string }>) => onChange(target.value),
+  };
+  if (kind === "choice") {
+    const options = choices.map((json) => [json, String(JSON.parse(json))] as const);
+    return <SelectField {...common} options={usual ? options : [["", "Not set"], ...options]} />;
+  }
+  if (kind === "number")
+    return (
+      <Field
+        {...common}
+        type="number"
+        step={schema.type === "integer" ? 1 : "any"}
+        min={schema.minimum}
+        max={schema.maximum}
+      />
+    );
+  if (kind === "text" && !usual.includes("\n"))
+    return <Field {...common} placeholder={EXAMPLES[schema.format ?? ""]} />;
+  return <TextField {...common} rows={2} />;
+}
+
+/** A form made from a DAG's params, which can be swapped for its JSON. `read` throws if that is not valid. */
+export function useConfForm(
+  dag: DagDetails | undefined,
+  initial?: string,
+): { fields: ReactNode; read(): Record<string, unknown> } {
+  const params = paramsOf(dag?.params_schema ?? {});
+  const [texts, setTexts] = useState(new Map<string, string>());
+  const [json, setJson] = useState(initial);
+  const [error, setError] = useState<Error>();
+  function editAsJson(): void {
+    try {
+      setJson(confOf(params, texts));
+    } catch (problem) {
+      setError(problem as Error);
+    }
+  }
+  const fields =
+    json === undefined ? (
+      <>
+        {params.map((param) => (
+          <ParamField
+            key={param.name}
+            param={param}
+            text={texts.get(param.name) ?? param.usual}
+            onChange={(text) => setTexts(new Map(texts).set(param.name, text))}
+          />
+        ))}
+        <Problem error={error} />
+        <button type="button" className="link" onClick={editAsJson}>
+          {params.length > 0 ? "Edit as JSON" : "Add a conf"}
+        </button>
+      </>
+    ) : (
+      <TextField
+        label="Conf"
+        hint="A JSON object."
+        rows={7}
+        value={json}
+        onChange={({ target }) => setJson(target.value)}
+      />
+    );
+  return {
+    fields,
+    read: () => rawJson(json === undefined ? confOf(params, texts) : checkedJson(json.trim() || "{}", "The conf")),
+  };
+}

@@ -1,0 +1,113 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { ActionDialog } from "../../components/dialog.js";
+import { Check, Field, optionalTextOf, textOf } from "../../components/fields.js";
+import { SearchFilter } from "../../components/filters.js";
+import { Page } from "../../components/page.js";
+import { Meter } from "../../components/state.js";
+import { List } from "../../components/table.js";
+import { useMay } from "../../lib/access.js";
+import { api, type ResultOf, useApi } from "../../lib/api.js";
+import { withSearch } from "../../lib/paths.js";
+import { useListQuery } from "../../lib/search.js";
+import { AddButton, DeleteButton, EditButton, ExportButton, ImportButton } from "./common.js";
+
+const LIST = "GET /api/v2/pools";
+type Pool = ResultOf<typeof LIST>["pools"][number];
+
+function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
+  async function save(form: FormData): Promise<string> {
+    const name = textOf(form, "name");
+    const body = {
+      slots: Number(textOf(form, "slots")),
+      description: optionalTextOf(form, "description"),
+      include_deferred: form.has("deferred"),
+    };
+    await (pool
+      ? api.call("PATCH /api/v2/pools/{pool_name}", { params: { pool_name: name }, body })
+      : api.call("POST /api/v2/pools", { body: { name, ...body } }));
+    return `Saved ${name}.`;
+  }
+  return (
+    <ActionDialog title={pool ? `Edit ${pool.name}` : "Add a pool"} confirm="Save" action={save}>
+      <div className="pair">
+        <Field label="Name" name="name" required readOnly={Boolean(pool)} defaultValue={pool?.name} />
+        <Field
+          label="Slots"
+          name="slots"
+          type="number"
+          min={-1}
+          required
+          defaultValue={pool?.slots}
+          hint="-1 is unlimited."
+        />
+      </div>
+      <Field label="Description" name="description" defaultValue={pool?.description ?? ""} />
+      <Check label="Deferred tasks keep their slots" name="deferred" defaultChecked={pool?.include_deferred} />
+    </ActionDialog>
+  );
+}
+
+const slotsIn = (state: "running" | "scheduled" | "deferred") => (pool: Pool) => (
+  <Link to={withSearch("/task_instances", { pool: pool.name, state })}>{pool[`${state}_slots`]}</Link>
+);
+
+export function Pools(): ReactNode {
+  const mayOperate = useMay("operate");
+  const query = useListQuery<typeof LIST>(["pool_name_pattern"], {});
+  const actions = mayOperate && (
+    <>
+      <ImportButton
+        noun="pool"
+        plain
+        send={({ text }) => api.call("POST /api/millrace/pools/import", { body: { text } })}
+      />
+      <ExportButton name="pools.json" read={() => api.call("GET /api/millrace/pools/export")} />
+      <AddButton noun="pool" opens={<PoolDialog />} />
+    </>
+  );
+  return (
+    <Page title="Pools" about="Each limits how many of its tasks run at once." actions={actions}>
+      <List
+        noun="pool"
+        query={useApi(LIST, { query }, { keep: true })}
+        rows={({ pools }) => pools}
+        keyOf={({ name }) => name}
+        filters={<SearchFilter name="pool_name_pattern" label="Search pools" />}
+        columns={[
+          { title: "Name", sort: "name", cell: ({ name }) => <span className="strong">{name}</span> },
+          {
+            title: "Slots in use",
+            cell: ({ occupied_slots: used, slots }) => (
+              <span className="line">
+                <Meter counts={{ running: used }} total={Math.max(used, slots)} /> {used} of{" "}
+                {slots < 0 ? "unlimited" : slots}
+              </span>
+            ),
+          },
+          { title: "Running", kind: "number", minor: true, cell: slotsIn("running") },
+          { title: "Waiting", kind: "number", cell: slotsIn("scheduled") },
+          { title: "Deferred", kind: "number", minor: true, cell: slotsIn("deferred") },
+          { title: "Description", kind: "fill", minor: true, cell: ({ description }) => description },
+          mayOperate && {
+            title: "Actions",
+            kind: "actions",
+            cell: (pool) => (
+              <>
+                {pool.name !== "default_pool" && (
+                  <DeleteButton
+                    noun="pool"
+                    names={[pool.name]}
+                    summary="Tasks that name it will wait until it is made again."
+                    remove={(pool_name) => api.call("DELETE /api/v2/pools/{pool_name}", { params: { pool_name } })}
+                  />
+                )}
+                <EditButton name={pool.name} opens={<PoolDialog pool={pool} />} />
+              </>
+            ),
+          },
+        ]}
+      />
+    </Page>
+  );
+}

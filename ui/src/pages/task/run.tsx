@@ -1,0 +1,170 @@
+import { RotateCw } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link, useNavigate } from "react-router";
+import { Note, NoteButton } from "../../actions/note.js";
+import { RunActions } from "../../actions/runs.js";
+import { TriggerDialog } from "../../actions/trigger.js";
+import { Button } from "../../components/button.js";
+import { CodeBlock, Value } from "../../components/code.js";
+import { Modal } from "../../components/dialog.js";
+import { Facts } from "../../components/facts.js";
+import { FailureView } from "../../components/failure.js";
+import { Loaded } from "../../components/feedback.js";
+import { TaskLink } from "../../components/links.js";
+import { StateLabel } from "../../components/state.js";
+import { Table } from "../../components/table.js";
+import { Time } from "../../components/time.js";
+import { useApi } from "../../lib/api.js";
+import { dateOf, formatTime, sentenceCase } from "../../lib/format.js";
+import { dagPath } from "../../lib/paths.js";
+import { zone } from "../../lib/preferences.js";
+import type { Callback, RunDetails, RunRef } from "../../lib/shapes.js";
+import { useStore } from "../../lib/store.js";
+import { EventTable } from "../assets/events.js";
+import { InstanceList } from "../lists/instances.js";
+import { PanelHead, Sections, Waiting } from "./panel-head.js";
+
+const LAST_BYTES = 64 * 1024;
+const CALLBACK_STATES = { owed: "scheduled", done: "success", failed: "failed" } as const;
+
+function CallbackDialog({ callback: { id, error } }: { callback: Callback }): ReactNode {
+  const log = useApi("GET /api/millrace/callbacks/{callback_id}/log", {
+    params: { callback_id: id },
+    query: { offset: -LAST_BYTES },
+  });
+  return (
+    <Modal title="The end of the callback's log" wide>
+      <div className="dialog-body">
+        {error && <FailureView error={error} />}
+        <Loaded query={log}>
+          {({ lines }) => (
+            <CodeBlock language="text" text={lines.map(({ text }) => text).join("\n") || "It printed nothing."} />
+          )}
+        </Loaded>
+      </div>
+    </Modal>
+  );
+}
+
+function Callbacks({ callbacks }: { callbacks: Callback[] }): ReactNode {
+  return (
+    <Table
+      noun="callback"
+      rows={callbacks}
+      keyOf={({ id }) => id}
+      columns={[
+        { title: "State", cell: ({ state }) => <StateLabel state={CALLBACK_STATES[state]} /> },
+        {
+          title: "On",
+          cell: ({ kind, is_alert, task_id }) => `${kind} of ${task_id ?? "the run"}${is_alert ? " (alert)" : ""}`,
+        },
+        { title: "Error", kind: "fill", cell: ({ error }) => error?.message },
+        {
+          title: "Log",
+          kind: "actions",
+          cell: (callback) => <Button opens={<CallbackDialog callback={callback} />}>Log</Button>,
+        },
+      ]}
+    />
+  );
+}
+
+function UpstreamEvents({ run }: { run: RunRef }): ReactNode {
+  const query = useApi("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/upstreamAssetEvents", { params: run });
+  return <EventTable query={query} />;
+}
+
+function FirstFailure({ run }: { run: RunRef }): ReactNode {
+  const { data } = useApi("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances", {
+    params: run,
+    query: { state: ["failed"], order_by: ["end_date"], limit: 1 },
+  });
+  const [task] = data?.task_instances ?? [];
+  if (!task?.error) return null;
+  return (
+    <div>
+      <p className="caption">
+        <TaskLink {...task} /> failed{data && data.total_entries > 1 ? ` first, of ${data.total_entries}` : ""}
+      </p>
+      <FailureView error={task.error} brief />
+    </div>
+  );
+}
+
+function factsOf({ run, conf, params }: RunDetails): Record<string, ReactNode> {
+  const time = (value: string | null): ReactNode => value && <Time value={value} />;
+  return {
+    "Run id": <code>{run.dag_run_id}</code>,
+    "Logical date": time(run.logical_date),
+    "Data from": time(run.data_interval_start),
+    "Data to": time(run.data_interval_end),
+    Due: time(run.run_after),
+    Queued: time(run.queued_at),
+    Started: time(run.start_date),
+    Ended: time(run.end_date),
+    "Triggered through": run.triggered_by,
+    Conf: conf.text !== "{}" && <Value {...conf} />,
+    Params: params && <Value {...params} />,
+  };
+}
+
+export function RunPanel({ details, controls }: { details: RunDetails; controls: ReactNode }): ReactNode {
+  const { run, conf, tasks, waiting, callbacks, can_write } = details;
+  const [navigate, timeZone] = [useNavigate(), useStore(zone)];
+  const { dag_id, dag_run_id } = run;
+  const [ref, version] = [{ dag_id, dag_run_id }, run.dag_versions[0]?.version_number];
+  const actions = can_write && (
+    <>
+      <RunActions runs={[run]} onDeleted={() => void navigate(dagPath(dag_id))} />
+      {conf.text !== "{}" && !conf.truncated && (
+        <Button
+          icon={RotateCw}
+          label="Trigger again with this conf"
+          opens={<TriggerDialog dagId={dag_id} conf={conf.text} />}
+        />
+      )}
+      <NoteButton on={run} />
+    </>
+  );
+  const padded = (content: ReactNode): ReactNode => <div className="panel-body">{content}</div>;
+  return (
+    <>
+      <PanelHead
+        title={formatTime(dateOf(run), timeZone)}
+        state={run.state}
+        times={run}
+        actions={actions}
+        controls={controls}
+      >
+        <span>
+          {sentenceCase(run.run_type)}
+          {run.triggering_user_name && ` by ${run.triggering_user_name}`}
+        </span>
+        <Link to={`${dagPath(dag_id)}/code?version=${version}`}>Version {version}</Link>
+        {run.late && <strong>Late</strong>}
+      </PanelHead>
+      <div className="panel-notices">
+        {run.error && <FailureView error={run.error} />}
+        {tasks.some(({ state }) => state === "failed") && <FirstFailure run={ref} />}
+        <Waiting reasons={waiting} />
+        <Note text={run.note} />
+      </div>
+      <Sections
+        usual="tasks"
+        sections={{
+          tasks: { title: "Tasks", content: padded(<InstanceList run={ref} />) },
+          details: { title: "Details", content: padded(<Facts facts={factsOf(details)} />) },
+          events: run.run_type === "asset_triggered" && {
+            title: "Asset events",
+            content: padded(<UpstreamEvents run={ref} />),
+          },
+          callbacks: callbacks.length > 0 && {
+            title: "Callbacks",
+            count: callbacks.length,
+            content: <Callbacks callbacks={callbacks} />,
+          },
+        }}
+      />
+    </>
+  );
+}

@@ -1,0 +1,249 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { ApprovalActions } from "../../actions/approve.js";
+import { Note, NoteButton } from "../../actions/note.js";
+import { TaskActions } from "../../actions/tasks.js";
+import { CodeBlock, Value } from "../../components/code.js";
+import { Facts } from "../../components/facts.js";
+import { FailureView } from "../../components/failure.js";
+import { Empty, Loaded } from "../../components/feedback.js";
+import { Segments, Select } from "../../components/fields.js";
+import { TaskLink } from "../../components/links.js";
+import { Glyph, Meter } from "../../components/state.js";
+import { Time } from "../../components/time.js";
+import { useApi } from "../../lib/api.js";
+import { formatCount, sentenceCase, taskName } from "../../lib/format.js";
+import { dagPath, withSearch } from "../../lib/paths.js";
+import { useSearch } from "../../lib/search.js";
+import type { Instance, TaskDetails, TaskRef } from "../../lib/shapes.js";
+import { labelOf } from "../../lib/states.js";
+import { Files, isPage } from "./files.js";
+import { Log } from "./log.js";
+import { PanelHead, Sections, Waiting } from "./panel-head.js";
+
+const MAX_TRY_BUTTONS = 5;
+
+function Tries({ tries, current }: { tries: Instance[]; current: number }): ReactNode {
+  const [, change] = useSearch();
+  if (tries.length < 2) return null;
+  // The latest is followed, so that a retry or a clear shows at once.
+  const choose = (number: string): void =>
+    change({ try: Number(number) === tries.at(-1)?.try_number ? undefined : number });
+  if (tries.length > MAX_TRY_BUTTONS) {
+    const options = tries.map(
+      ({ try_number, state }) => [String(try_number), `Try ${try_number}: ${labelOf(state ?? "none")}`] as const,
+    );
+    return (
+      <Select aria-label="Try" options={options} value={current} onChange={({ target }) => choose(target.value)} />
+    );
+  }
+  const options = tries.map(({ try_number, state }): [string, ReactNode] => [
+    String(try_number),
+    <>
+      <Glyph state={state} /> Try {try_number}
+    </>,
+  ]);
+  return <Segments label="Try" options={options} value={String(current)} onChange={choose} />;
+}
+
+function Notices({ details, canWrite }: { details: TaskDetails; canWrite: boolean }): ReactNode {
+  const { instance, waiting, wake_at, prompt } = details;
+  const { error, reason, progress, state, dag_id, dag_version } = instance;
+  const asks = state === "awaiting_input";
+  const subject = prompt ?? instance.task_id;
+  return (
+    <div className="panel-notices">
+      {error && (
+        <FailureView
+          error={error}
+          codePath={({ file, line }) =>
+            withSearch(`${dagPath(dag_id)}/code`, { version: dag_version.version_number, file, line })
+          }
+        />
+      )}
+      {asks && (
+        <div className="notice row" data-state={state}>
+          <strong>{subject}</strong>
+          <div className="row push">
+            {canWrite && <ApprovalActions questions={[{ subject, task_instance: instance }]} />}
+          </div>
+        </div>
+      )}
+      {!asks && (
+        <Waiting reasons={waiting}>
+          {wake_at && (
+            <p>
+              Next {state === "up_for_retry" ? "try" : "check"} <Time value={wake_at} relative />.
+            </p>
+          )}
+        </Waiting>
+      )}
+      {reason && !error && !waiting.includes(reason) && <p className="notice">{reason}</p>}
+      {progress && (
+        <div
+          className="line progress"
+          role="progressbar"
+          aria-label="Progress"
+          aria-valuenow={progress.done}
+          aria-valuemax={progress.total}
+        >
+          <Meter counts={{ [state ?? "none"]: progress.done }} total={progress.total} />
+          {formatCount(progress.done)} of {formatCount(progress.total)}
+        </div>
+      )}
+      <Note text={instance.note} />
+    </div>
+  );
+}
+
+function Values({ details: { instance, inputs, result, xcoms } }: { details: TaskDetails }): ReactNode {
+  if (inputs.length + xcoms.length === 0 && !result)
+    return <Empty title="No values">It has no inputs, and has returned nothing.</Empty>;
+  const show = (key: string, caption: ReactNode, value: TaskDetails["result"]): ReactNode => (
+    <div key={key}>
+      <p className="caption">{caption}</p>
+      {value ? <Value {...value} /> : <p className="muted">Its value is not known.</p>}
+    </div>
+  );
+  return (
+    <div className="panel-body">
+      {result && show("result", <strong>Result</strong>, result)}
+      {inputs.map(({ name, from_task, item, value }) =>
+        show(
+          `input ${name}`,
+          <>
+            Input <strong>{name}</strong>
+            {item !== null && `, item ${item}`} from{" "}
+            {from_task ? <TaskLink {...instance} task_id={from_task} map_index={undefined} /> : "the DAG's code"}
+          </>,
+          value,
+        ),
+      )}
+      {xcoms.map(({ key, value }) =>
+        show(
+          `xcom ${key}`,
+          <>
+            XCom <strong>{key}</strong>
+          </>,
+          value,
+        ),
+      )}
+    </div>
+  );
+}
+
+function Recorded({ recorded }: Pick<TaskDetails, "recorded">): ReactNode {
+  return (
+    <div className="panel-body">
+      {[...recorded.entries()].map(([place, { kind, text }]) => (
+        <div key={place}>
+          <p className="caption">{/^(sql|http)$/.test(kind) ? kind.toUpperCase() : sentenceCase(kind)}</p>
+          <CodeBlock text={text} language={kind} />
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function About({ instance }: { instance: Instance }): ReactNode {
+  const facts = {
+    Operator: instance.operator,
+    Started: instance.start_date && <Time value={instance.start_date} />,
+    Ended: instance.end_date && <Time value={instance.end_date} />,
+    "Logical date": instance.logical_date && <Time value={instance.logical_date} />,
+    Pool: `${instance.pool} (takes ${instance.pool_slots})`,
+    Queue: instance.queue,
+    Priority: instance.priority_weight,
+    Host: instance.hostname,
+    History: (
+      <Link to={`${dagPath(instance.dag_id)}/tasks/${encodeURIComponent(instance.task_id)}`}>
+        Its durations over runs
+      </Link>
+    ),
+  };
+  return (
+    <div className="panel-body">
+      <Facts facts={facts} />
+    </div>
+  );
+}
+
+export function TaskPanel({
+  task,
+  canWrite,
+  controls,
+}: {
+  task: TaskRef;
+  canWrite: boolean;
+  controls: ReactNode;
+}): ReactNode {
+  const [search] = useSearch();
+  const { map_index, ...params } = task;
+  const try_number = search.has("try") ? Number(search.get("try")) : undefined;
+  const query = useApi(
+    "GET /api/millrace/dags/{dag_id}/runs/{dag_run_id}/tasks/{task_id}",
+    { params, query: { map_index, try_number } },
+    { keep: true },
+  );
+  return (
+    <Loaded query={query}>
+      {(details) => {
+        const { instance, tries, recorded, files } = details;
+        const attempt = { params, query: { map_index, try_number: instance.try_number } };
+        const version = instance.dag_version.version_number;
+        const actions = canWrite && (
+          <>
+            <TaskActions tasks={[task]} /> <NoteButton on={tries.at(-1) ?? instance} />
+          </>
+        );
+        return (
+          <>
+            <PanelHead
+              of={task}
+              title={taskName(task)}
+              state={instance.state}
+              times={instance}
+              actions={actions}
+              controls={controls}
+            >
+              {instance.try_number > 0 && (
+                <span>
+                  Try {instance.try_number} of {Math.max(instance.try_number, instance.max_tries + 1)}
+                </span>
+              )}
+              <Link to={`${dagPath(task.dag_id)}/code?version=${version}`}>Version {version}</Link>
+            </PanelHead>
+            <Notices details={details} canWrite={canWrite} />
+            <Sections
+              usual={instance.state === "success" && files.some(isPage) ? "files" : "log"}
+              sections={{
+                log: {
+                  title: "Log",
+                  content: (
+                    <Log
+                      key={instance.try_number}
+                      attempt={attempt}
+                      tries={<Tries tries={tries} current={instance.try_number} />}
+                    />
+                  ),
+                },
+                values: { title: "Values", content: <Values details={details} /> },
+                commands: recorded.length > 0 && {
+                  title: "Commands",
+                  count: recorded.length,
+                  content: <Recorded recorded={recorded} />,
+                },
+                files: files.length > 0 && {
+                  title: "Files",
+                  count: files.length,
+                  content: <Files attempt={attempt} files={files} />,
+                },
+                details: { title: "Details", content: <About instance={instance} /> },
+              }}
+            />
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
