@@ -1,7 +1,19 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { findProgram } from "./test/support/find-program.js";
 
 const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url));
+
+const build = "test/support/build.ts";
+const onPostgres = {
+  extends: true as const,
+  test: {
+    name: "postgres",
+    include: ["test/{engine,api,secrets}/*.test.ts"],
+    exclude: ["test/api/{airflow-client,oidc}.test.ts", "test/engine/testing.test.ts"],
+    globalSetup: [build, "test/support/shared-postgres.ts"],
+  },
+};
 
 export default defineConfig({
   resolve: {
@@ -11,9 +23,12 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/build.ts",
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    projects: [
+      { extends: true, test: { name: "main", include: ["test/**/*.test.ts"], globalSetup: build } },
+      // These suites run a second time, with PostgreSQL as the store. In CI, a missing server is a failure.
+      ...(findProgram("postgres") || process.env.CI === "true" ? [onPostgres] : []),
+    ],
   },
 });

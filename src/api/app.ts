@@ -98,7 +98,9 @@ export function createApp(platform: Platform, { pages }: AppOptions = {}): App {
       return (await app).fetch(http.req.raw, http.env);
     }
     if (path.startsWith("/api/worker/")) {
-      forWorkers ??= import("./worker-routes.js").then((routes) => routes.mountWorkerRoutes(newApp(), platform).all("*", unknown));
+      forWorkers ??= import("./worker-routes.js").then((routes) =>
+        routes.mountWorkerRoutes(newApp(), platform).all("*", unknown),
+      );
       return (await forWorkers).fetch(http.req.raw, http.env);
     }
     if (path.startsWith("/api/v1/")) return http.json({ error: "There is no /api/v1. Use /api/v2." }, 404);

@@ -1,4 +1,4 @@
-import { Refusal, type RefusalKind } from "../model/errors.js";
+import { isDiskFull, Refusal, type RefusalKind } from "../model/errors.js";
 import { Unreachable } from "../store/database.js";
 
 /** One fault in a request, in the shape that Airflow gives. */
@@ -32,5 +32,6 @@ export function errorResponse(error: Error, request: string): Response {
   if (error instanceof Refusal) return answer(REFUSAL_STATUS[error.kind], error.message);
   if (error instanceof Unreachable) return answer(503, error.message, { "retry-after": "1" });
   console.error(`${request} failed:`, error);
+  if (isDiskFull(error)) return answer(503, "The server's disk is full. Make room there, and ask again.");
   return answer(500, "Millrace could not answer. Its own output has the cause.");
 }

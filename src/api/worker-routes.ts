@@ -39,7 +39,11 @@ const Ending = z.discriminatedUnion("kind", [
     length: z.int().min(0).optional(),
     skips: z.array(text).optional(),
   }),
-  z.looseObject({ kind: z.literal("failure"), error: z.looseObject({ name: text, message: text }), retry: z.boolean() }),
+  z.looseObject({
+    kind: z.literal("failure"),
+    error: z.looseObject({ name: text, message: text }),
+    retry: z.boolean(),
+  }),
   z.looseObject({ kind: z.literal("skip"), reason: text }),
   z.looseObject({ kind: z.literal("reschedule"), at: z.number().optional() }),
   z.looseObject({ kind: z.literal("defer"), payload: text, timeoutAt: z.number().optional() }),
@@ -47,7 +51,9 @@ const Ending = z.discriminatedUnion("kind", [
   z.looseObject({ kind: z.literal("returned") }),
 ]);
 const Tickets = z.array(text);
-const Updates = z.array(z.object({ ticket: text, details: z.looseObject({}).optional(), outcome: z.unknown().optional() }));
+const Updates = z.array(
+  z.object({ ticket: text, details: z.looseObject({}).optional(), outcome: z.unknown().optional() }),
+);
 const Call = z.object({ method: text, parameters: z.array(z.object({ value: z.unknown().optional() })) });
 const FileKey = z.object({ key: text });
 
@@ -147,7 +153,8 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
   answer("call", async (http) => {
     const service = await serviceOf(http);
     const { method, parameters } = await bodyOf(http, Call);
-    if (!Object.hasOwn(service, method) || NOT_CALLED.includes(method)) throw notFound(`Tasks cannot call "${method}".`);
+    if (!Object.hasOwn(service, method) || NOT_CALLED.includes(method))
+      throw notFound(`Tasks cannot call "${method}".`);
     const values = parameters.map(({ value }) => value);
     try {
       return { result: await Reflect.apply(Reflect.get(service, method), service, values) };
@@ -161,7 +168,9 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
     return { sources: encoded(sources), artifacts: encoded(artifacts) };
   });
   const orRefuse = (error: Error): never => {
-    throw error instanceof Refusal || error instanceof Unreachable ? error : invalid(`Storage failed: ${error.message}`);
+    throw error instanceof Refusal || error instanceof Unreachable
+      ? error
+      : invalid(`Storage failed: ${error.message}`);
   };
   answer("log-size", async (http) => logs.size(await logOf(http)).catch(orRefuse));
   answer("log", async (http) => {

@@ -1,48 +1,27 @@
-// The scheduler, with the catalog that feeds it and the executor that it feeds.
+// The scheduler, the catalog that feeds it and the executor that it feeds: together, or each in a process of its own.
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { startCatalog } from "../catalog/catalog.js";
+import { type Catalog, startCatalog } from "../catalog/catalog.js";
 import { createLocalExecutor, logRefOf, NO_LOG } from "../executors/local.js";
-import { installedVersion } from "../installation.js";
-import { Refusal } from "../model/errors.js";
 import { createRuntimes } from "../runtimes/all.js";
-import { leaseBidder } from "../scheduler/lease.js";
+import type { Runtime } from "../runtimes/runtime.js";
+import { BEAT_MS, SILENCE_MS } from "../scheduler/lease.js";
 import type { Scheduler } from "../scheduler/scheduler.js";
 import { type TaskBackend, taskServiceFor } from "../services/task-service.js";
 import { taskEnvironment } from "../settings/load.js";
 import { loadBundle } from "../store/bundles.js";
 import { readPools } from "../store/history.js";
-import type { Platform } from "./platform.js";
+import { DAG_PROCESSOR, LeaseLost, releaseLease, renewLease } from "../store/lease.js";
+import { repeat, sparingly } from "../timing.js";
+import { type Engine, keepOffice, type Log, type Term } from "./leadership.js";
+import { catalogSalt, type Platform } from "./platform.js";
 import { keepPruning } from "./retention.js";
 
-const BID_PAUSE_MS = 100;
+export type { Engine, Log };
 
-export type Log = (message: string) => void;
-
-export interface Engine {
-  /** Resolves once every DAG file has been looked at. */
-  ready: Promise<void>;
-  /** Rejects if another server takes the home over. The engine has then stopped. */
-  failed: Promise<never>;
-  /** Lets running tasks finish within the grace time, or until `hurry` is aborted. */
-  stop(hurry?: AbortSignal): Promise<void>;
-}
-
-/** Waits out a command that holds the lease for a moment, and a holder that has gone silent. */
-async function takeLease({ database, settings }: Platform): Promise<number> {
-  for (const bid = leaseBidder(database); ; await sleep(BID_PAUSE_MS)) {
-    const lease = await bid();
-    if ("epoch" in lease) return lease.epoch;
-    if (!lease.beating) continue;
-    const holder = `process ${lease.holder.pid} on ${lease.holder.host}`;
-    throw new Refusal(
-      "conflict",
-      `Millrace is already running on ${settings.home} (${holder}). Stop it, or set MILLRACE_HOME.`,
-    );
-  }
-}
+/** Leaves time to kill its tasks before a standby starts them again. */
+const CUT_OFF_MS = SILENCE_MS - 2000;
 
 async function createMissingPools({ database, settings, submit }: Platform): Promise<void> {
   const existing = new Set((await readPools(database)).map(({ name }) => name));
@@ -56,20 +35,44 @@ async function finishRunning(scheduler: Scheduler, signal: AbortSignal): Promise
   while (scheduler.running > 0 && !signal.aborted) await once(scheduler, "rest", { signal }).catch(() => undefined);
 }
 
-/** Everything that runs for as long as one lease is held. */
-async function startTerm(platform: Platform, log: Log) {
-  const { settings, database, logs, submit } = platform;
-  const epoch = await takeLease(platform);
-  const environment = taskEnvironment(platform.environment);
-  const cacheFolder = join(settings.home, "cache");
+/** `cache` names a folder of the home that is emptied first. */
+function runtimesOf({ settings, database, environment, secrets }: Platform, cache: string): Runtime[] {
+  const cacheFolder = join(settings.home, cache);
   rmSync(cacheFolder, { recursive: true, force: true, maxRetries: 3 });
-  const runtimes = createRuntimes({
+  return createRuntimes({
     dagsFolder: settings.dagsFolder,
     cacheFolder,
-    environment,
+    environment: taskEnvironment(environment),
     parseTimeoutMs: settings.parseTimeout,
+    python: settings.python,
+    secrets,
     loadBundle: (hash) => loadBundle(database, hash),
   });
+}
+
+function watchDags({ settings, database, environment, submit }: Platform, runtimes: Runtime[], log: Log): Catalog {
+  return startCatalog({
+    ...{ runtimes, database, submit, log, watch: true },
+    dagsFolder: settings.dagsFolder,
+    environment: taskEnvironment(environment),
+    check: settings.policy,
+    salt: catalogSalt(settings),
+  });
+}
+
+/** Resolves when the lease has gone unrenewed for so long that another scheduler may be about to take it. */
+function cutOff(scheduler: Scheduler): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, CUT_OFF_MS).unref();
+    scheduler.on("beat", () => timer.refresh());
+  });
+}
+
+async function beginScheduling(platform: Platform, epoch: number, alone: boolean, log: Log): Promise<Term> {
+  const { settings, logs, submit } = platform;
+  const fleet =
+    settings.executor === "local" ? undefined : await (await import("../executors/fleet.js")).openFleet(platform, log);
+  const runtimes = runtimesOf(platform, "cache");
   const backend: TaskBackend = { ...platform, describe: (token, details) => scheduler.describe(token, details) };
   const executor = createLocalExecutor({
     runtimes,
@@ -79,63 +82,63 @@ async function startTerm(platform: Platform, log: Log) {
       return ref ? logs.open(ref) : NO_LOG;
     },
   });
-  const scheduler = await platform.schedule({ epoch, executor });
-  const deposed = once(scheduler, "deposed");
-  scheduler.on("trouble", (error) => log(`The scheduler cannot go on, and keeps trying: ${error.message}`));
-  const stopListening = platform.hints.listen(() => scheduler.checkInbox());
-  await createMissingPools(platform);
+  const scheduler = await platform.schedule(fleet ? { epoch, fleet } : { epoch, executor });
+  const deposed = Promise.race([once(scheduler, "deposed"), ...(alone || fleet ? [] : [cutOff(scheduler)])]);
+  const warn = sparingly(log);
+  scheduler.on("trouble", (error) => warn(`The scheduler cannot go on, and keeps trying: ${error.message}`));
+  const stopListening = platform.hints.listen("inbox", () => scheduler.checkInbox());
+  await createMissingPools(platform).catch((error) => log(`The pools setting was not applied: ${error.message}`));
 
-  const { dagsFolder, policy, retention } = settings;
-  const salt = `${installedVersion()} ${policy ?? ""}`;
-  const catalog = startCatalog({
-    dagsFolder,
-    environment,
-    runtimes,
-    database,
-    submit,
-    check: policy,
-    salt,
-    watch: true,
-    log,
-  });
+  const catalog = alone ? watchDags(platform, runtimes, log) : undefined;
   const stopPruning =
-    retention && keepPruning(submit, retention, (error) => log(`Old runs were not deleted: ${error.message}`));
+    settings.retention &&
+    keepPruning(submit, settings.retention, (error) => log(`Old runs were not deleted: ${error.message}`));
 
   async function end(patience: AbortSignal): Promise<void> {
     scheduler.drain();
     if (stopPruning) stopPruning();
-    await catalog.close();
+    await catalog?.close();
     await finishRunning(scheduler, patience);
-    await executor.close();
+    await Promise.all([executor.close(), fleet?.close()]);
     stopListening();
     await scheduler.stop();
   }
-  return { ready: catalog.ready, deposed, end };
+  return { ready: catalog?.ready ?? Promise.resolve(), deposed, end };
 }
 
-export async function startEngine(platform: Platform, log: Log): Promise<Engine> {
-  let term = startTerm(platform, log);
-  const { ready } = await term;
-  let stopping: Promise<void> | undefined;
+/** The scheduler and the catalog. It is refused while another scheduler runs. */
+export function startEngine(platform: Platform, log: Log): Promise<Engine> {
+  const begin = (epoch: number): Promise<Term> => beginScheduling(platform, epoch, true, log);
+  return keepOffice(platform, { title: "scheduler", standby: false, begin }, log);
+}
 
-  // A process that was frozen for long enough finds its lease taken. If that was only by a command, it carries on.
-  async function keepLeading(): Promise<never> {
-    for (;;) {
-      const { deposed, end } = await term;
-      await deposed;
-      if (stopping) return new Promise(() => {});
-      log("The scheduler was silent for too long and lost its lease. Its running tasks are stopped.");
-      term = end(AbortSignal.abort()).then(() => startTerm(platform, log));
+/** One of several schedulers, of which one leads. */
+export function startScheduler(platform: Platform, log: Log): Promise<Engine> {
+  const begin = (epoch: number): Promise<Term> => beginScheduling(platform, epoch, false, log);
+  return keepOffice(platform, { title: "scheduler", standby: true, begin }, log);
+}
+
+/** One leads here too: two whose folders differ, as during a deploy, would keep undoing each other's versions. */
+export function startDagProcessor(platform: Platform, log: Log): Promise<Engine> {
+  const { database } = platform;
+  const warn = sparingly(log);
+  async function begin(epoch: number): Promise<Term> {
+    const runtimes = runtimesOf(platform, "parse-cache");
+    const catalog = watchDags(platform, runtimes, log);
+    const lost = new AbortController();
+    // A catalog that could not read the store at its start is begun again, with the next term.
+    const ready = catalog.ready.catch((error: Error) => lost.abort(warn(error.message)));
+    const stopRenewing = repeat(
+      BEAT_MS,
+      () => renewLease(database, epoch, DAG_PROCESSOR),
+      (error) => (error instanceof LeaseLost ? lost.abort() : warn(error.message)),
+    );
+    async function end(): Promise<void> {
+      await catalog.close();
+      await Promise.all([stopRenewing(), ...runtimes.map((runtime) => runtime.close())]);
+      await releaseLease(database, epoch, DAG_PROCESSOR);
     }
+    return { ready, deposed: once(lost.signal, "abort"), end };
   }
-
-  async function stop(hurry: AbortSignal | undefined): Promise<void> {
-    const grace = new AbortController();
-    const timer = setTimeout(() => grace.abort(), platform.settings.graceTime);
-    const current = await term.catch(() => undefined);
-    await current?.end(AbortSignal.any([grace.signal, ...(hurry ? [hurry] : [])]));
-    clearTimeout(timer);
-  }
-
-  return { ready, failed: keepLeading(), stop: (hurry) => (stopping ??= stop(hurry)) };
+  return keepOffice(platform, { title: "DAG processor", lease: DAG_PROCESSOR, standby: true, begin }, log);
 }

@@ -1,9 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { installedVersion } from "../installation.js";
 import type { Changes } from "../model/changes.js";
 import type { Submit } from "../model/commands.js";
 import { submitThroughInbox } from "../scheduler/client.js";
 import { fileHints, type Hints } from "../scheduler/hints.js";
+import { newsCaster } from "../scheduler/news.js";
 import type { Scheduler, SchedulerOptions } from "../scheduler/scheduler.js";
 import { createFiles, type Files } from "../services/files.js";
 import { createLogs, type Logs } from "../services/logs.js";
@@ -14,6 +16,7 @@ import type { Settings } from "../settings/schema.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
 import { openDatabase } from "../store/open.js";
+import { removeDiscards } from "./retention.js";
 
 /** An installation's store and services, as any of its processes has them. */
 export interface Platform {
@@ -27,10 +30,10 @@ export interface Platform {
   hints: Hints;
   /** Works with a scheduler in this process, in another, or with none. */
   submit: Submit;
-  /** Called after each commit of a scheduler in this process. Answers a function that ends the calls. */
+  /** Called after each commit in this process; those of others come as hints of `news`. Answers a function that ends the calls. */
   onChange(listener: (changes: Changes) => void): () => void;
   /** Starts a scheduler under a lease that was just taken. With an executor, it takes this process's commands. */
-  schedule(options: Pick<SchedulerOptions, "epoch" | "executor">): Promise<Scheduler>;
+  schedule(options: Pick<SchedulerOptions, "epoch" | "executor" | "fleet">): Promise<Scheduler>;
   close(): Promise<void>;
 }
 
@@ -39,24 +42,34 @@ export function publicUrl({ baseUrl, host, port }: Settings): string {
   return baseUrl ?? `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }
 
+/** When this changes, every DAG file is parsed again. */
+export const catalogSalt = ({ policy, python }: Settings): string => `${installedVersion()} ${python} ${policy ?? ""}`;
+
 /** Opens the home, making it and bringing its database up to date as needed. */
 export async function openPlatform(settings: Settings, environment: Environment = process.env): Promise<Platform> {
   const { home, databaseUrl } = settings;
   mkdirSync(home, { recursive: true, mode: 0o700 });
+  const { logs, files } = settings.storageUrl
+    ? (await import("../services/s3-storage.js")).s3Storage(settings, environment)
+    : { logs: createLogs(join(home, "logs")), files: createFiles(join(home, "files")) };
   const database = await openDatabase(databaseUrl?.replace(/^sqlite:(\/\/)?/, "") ?? join(home, "millrace.db"));
   const cipher = openCipher({ home, keys: settings.secretKey });
-  const logs = createLogs(join(home, "logs"));
-  const files = createFiles(join(home, "files"));
-  const hints = fileHints(join(home, "wake"));
+  const hints =
+    database.dialect === "sqlite"
+      ? fileHints(home)
+      : (await import("../scheduler/postgres-hints.js")).postgresHints(database, databaseUrl as string);
   const listeners = new Set<(changes: Changes) => void>();
+  if (database.dialect === "postgres") listeners.add(newsCaster(hints));
   let local: Scheduler | undefined;
 
-  async function removeTraces(runKeys: number[]): Promise<void> {
-    for (const key of runKeys) await Promise.all([logs.removeRun(key), files.removeRun(key)]);
+  let tidied = Promise.resolve();
+  function tidy(): void {
+    tidied = tidied.then(() => removeDiscards({ database, logs, files })).catch((error) => process.emitWarning(error));
   }
 
   function announce(changes: Changes): void {
-    if (changes.removedRuns.length > 0) removeTraces(changes.removedRuns).catch((error) => process.emitWarning(error));
+    if (changes.removedRuns.length > 0 || changes.prunedBefore !== undefined) tidy();
+    if (changes.replies.length > 0) hints.send("replies");
     for (const listener of listeners) listener(changes);
   }
 
@@ -72,10 +85,11 @@ export async function openPlatform(settings: Settings, environment: Environment 
       logs,
       baseUrl: () => publicUrl(settings),
     });
-    if (options.executor) local = scheduler;
+    if (options.executor ?? options.fleet) local = scheduler;
+    tidy();
     return scheduler.on("commit", announce);
   };
-  const submitElsewhere = submitThroughInbox(database, hints, (epoch) => schedule({ epoch }));
+  const submitElsewhere = submitThroughInbox({ database, cipher, hints }, (epoch) => schedule({ epoch }));
 
   return {
     settings,
@@ -92,6 +106,6 @@ export async function openPlatform(settings: Settings, environment: Environment 
       return () => listeners.delete(listener);
     },
     schedule,
-    close: () => database.close(),
+    close: () => Promise.all([hints.close(), tidied]).then(() => database.close()),
   };
 }

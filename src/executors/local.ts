@@ -22,24 +22,31 @@ export function logRefOf(job: Job): LogRef | undefined {
 /** Runs jobs on this machine. They die with this process. */
 export function createLocalExecutor({ runtimes, serviceFor, logFor }: LocalExecutorOptions): Executor {
   const executions = new Map<string, Execution>();
+  const flushing = new Set<Promise<unknown>>();
+  function track(flush: Promise<void>): void {
+    flushing.add(flush);
+    void flush.then(() => flushing.delete(flush));
+  }
   return {
     start(job, reports) {
       const { token } = job;
       const runtime = runtimes.find(({ name }) => name === job.runtime);
       if (!runtime) throw new Error(`the ${job.runtime} runtime is not available here`);
       const log = logFor(job);
+      // Whoever hears that a job has ended may read its log at once.
+      const onceLogged = (report: () => void): unknown => (log.flush ? track(log.flush().then(report)) : report());
       const execution = runtime.run(job, {
         service: serviceFor(job),
         log,
         settle(outcome) {
           if (outcome.kind === "failure") log.write("system", `${failureText(outcome.error)}\n`);
           if (outcome.kind === "skip") log.write("system", `Skipped: ${outcome.reason}\n`);
-          reports.settled(token, outcome);
+          onceLogged(() => reports.settled(token, outcome));
         },
         exited() {
           executions.delete(token);
           log.close();
-          reports.exited(token);
+          onceLogged(() => reports.exited(token));
         },
       });
       executions.set(token, execution);
@@ -47,6 +54,7 @@ export function createLocalExecutor({ runtimes, serviceFor, logFor }: LocalExecu
     cancel: (token, reason) => executions.get(token)?.cancel(reason),
     async close() {
       await Promise.all(runtimes.map((runtime) => runtime.close()));
+      await Promise.all(flushing);
     },
   };
 }

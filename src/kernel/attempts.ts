@@ -59,8 +59,11 @@ function launchTask(state: State, instance: Instance): void {
     taskId: record.taskId,
     mapIndex: record.mapIndex,
     tryNumber: record.tryNumber,
+    triesBefore: record.triesBefore,
     willRetry: hasRetriesLeft(instance),
     isolation: spec.isolation,
+    priority: spec.priority,
+    kubernetes: spec.kubernetes,
     params: run.record.params ?? { encoding: "json", text: run.record.conf },
     sources: sourcesOf(instance),
     resume: record.payload ?? undefined,
@@ -165,6 +168,23 @@ export function exit(state: State, token: string): void {
     if (run.departing.size > 0) run.departing.delete(placeOf(purpose.instance));
     if (!purpose.instance.dropped) park(state, purpose.instance);
   }
+}
+
+/** Nothing has come of the attempt, so after its exit the same work is launched again, within the same try. */
+export function giveBack(state: State, token: string): void {
+  const attempt = state.attempts.get(token);
+  if (!attempt || attempt.settled) return;
+  attempt.settled = true;
+  if (attempt.purpose.kind !== "task") return;
+  const { instance } = attempt.purpose;
+  Object.assign(instance.record, { token: null, resumed: true });
+  setState(state, instance, "scheduled");
+}
+
+/** Takes over a callback that an earlier scheduler launched, so that it is not carried out twice. */
+export function adoptCallback(state: State, callback: CallbackRecord, token: string): void {
+  state.timers.set(callback, null);
+  track(state, { kind: "callback", callback }, [{ meter: state.sideJobs.callback, amount: 1 }], token);
 }
 
 function runningInstance(state: State, token: string): Instance | undefined {

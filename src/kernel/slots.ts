@@ -1,7 +1,7 @@
 // Who starts next. Instances under the same limits wait in one lane, so a blocked lane costs one look however long it is.
 import TinyQueue from "tinyqueue";
 import type { PoolRecord } from "../model/records.js";
-import type { Dag, Instance, Meter, Task } from "./entities.js";
+import type { Dag, Instance, Meter, Run, Task } from "./entities.js";
 import type { Node } from "./graph.js";
 
 export interface Claim {
@@ -47,14 +47,17 @@ export interface SlotLimits {
   parallelism: number;
   /** Tasks at once, for the queues that have a limit of their own. */
   queues: Record<string, number>;
+  /** Where tasks run on workers, how many of a queue's they can run at once. */
+  workerSlots?(queue: string): number;
   /** A test run, apart from the live system: it has no pools, nothing starts by itself, and callbacks get one try. */
   trial: boolean;
 }
 
 export class Slots {
   private readonly meters = new Map<string, Meter & { servedAt: number }>();
-  private readonly lanes = new WeakMap<Dag, Map<string, Lane>>();
-  private readonly laneOfNode = new WeakMap<Node, Lane>();
+  private readonly lanes = new WeakMap<Dag | Run, Map<string, Lane>>();
+  private readonly knownLanes = new WeakMap<Node | Task, Lane>();
+  private readonly runMeters = new WeakMap<Run, Map<string, Meter>>();
   private readonly occupied = new Set<Lane>();
   private readonly everything: Claim;
   private sequence = 0;
@@ -124,6 +127,15 @@ export class Slots {
     return { meter, amount: poolSlots, capacity, explain };
   }
 
+  /** A task that no worker has room for waits here, where it holds no slot and others can pass it. */
+  private workerClaim(queue: string, slotsOf: (queue: string) => number): Claim {
+    const explain = (): string =>
+      slotsOf(queue) === 0
+        ? `No worker serves the queue "${queue}". Start one with: millrace worker --queues ${queue}`
+        : `All ${slotsOf(queue)} slots of the workers on the queue "${queue}" are in use.`;
+    return { meter: this.meter(`workers ${queue}`), amount: 1, capacity: () => slotsOf(queue), explain };
+  }
+
   private bid(lane: Lane, bids: TinyQueue<Bid>): void {
     let head = lane.line.peek();
     for (; head && head.instance.ticket !== head.ticket; head = lane.line.peek()) lane.line.pop();
@@ -138,20 +150,32 @@ export class Slots {
   }
 
   private laneOf(task: Task): Lane {
-    let lane = this.laneOfNode.get(task.node);
+    const { id, pool, poolSlots, queue, concurrency, concurrencyPerRun } = task.spec;
+    // Under a limit within each run, each run has lanes of its own.
+    const perRun = concurrencyPerRun ?? task.run.version.spec.maxActiveTasksPerRun;
+    let lane = this.knownLanes.get(perRun ? task : task.node);
     if (lane) return lane;
-    const { id, pool, poolSlots, queue, concurrency } = task.spec;
-    const key = JSON.stringify([pool, poolSlots, queue, concurrency && [id, concurrency]]);
-    const lanes = this.lanes.get(task.run.dag) ?? new Map<string, Lane>();
-    lane = lanes.get(key) ?? this.newLane(task.run.dag, task.spec);
-    this.lanes.set(task.run.dag, lanes.set(key, lane));
-    this.laneOfNode.set(task.node, lane);
+    const own = (concurrency || concurrencyPerRun) && [id, concurrency, concurrencyPerRun];
+    const key = JSON.stringify([pool, poolSlots, queue, own]);
+    const owner = perRun ? task.run : task.run.dag;
+    const lanes = this.lanes.get(owner) ?? new Map<string, Lane>();
+    lane = lanes.get(key) ?? this.newLane(task);
+    this.lanes.set(owner, lanes.set(key, lane));
+    this.knownLanes.set(perRun ? task : task.node, lane);
     return lane;
   }
 
-  private newLane(dag: Dag, spec: Task["spec"]): Lane {
-    const limit = (name: string, capacity: () => number | undefined, what: string): Claim => ({
-      meter: this.meter(name),
+  private runMeter(run: Run, name: string): Meter {
+    const meters = this.runMeters.get(run) ?? new Map<string, Meter>();
+    const meter = meters.get(name) ?? { used: 0 };
+    this.runMeters.set(run, meters.set(name, meter));
+    return meter;
+  }
+
+  private newLane({ run, spec }: Task): Lane {
+    const { dag } = run;
+    const limit = (meter: string | Meter, capacity: () => number | undefined, what: string): Claim => ({
+      meter: typeof meter === "string" ? this.meter(meter) : meter,
       amount: 1,
       capacity: () => capacity() ?? UNLIMITED,
       explain: () => `${what} allows ${capacity()} at once, and that many are running.`,
@@ -164,7 +188,14 @@ export class Slots {
       limit(`queue ${spec.queue}`, () => queueLimit, `The queue "${spec.queue}"`),
       this.everything,
     ];
+    if (this.limits.workerSlots) claims.push(this.workerClaim(spec.queue, this.limits.workerSlots));
     if (spec.concurrency) claims.push(limit(`task ${id} ${spec.id}`, () => spec.concurrency, "The task's concurrency"));
+    for (const [name, capacity, what] of [
+      ["run", run.version.spec.maxActiveTasksPerRun, "The DAG's limit of tasks in one run"],
+      [`task ${spec.id}`, spec.concurrencyPerRun, "The task's limit within one run"],
+    ] as const) {
+      if (capacity) claims.push(limit(this.runMeter(run, name), () => capacity, what));
+    }
     return { claims, dag: this.meter(`dag ${id}`), line: new TinyQueue<Waiting>([], inLine) };
   }
 }

@@ -30,11 +30,15 @@ export interface RetryPolicy {
   retries: number;
   delayMs: number;
   backoff: "fixed" | "exponential";
+  /** What exponential backoff multiplies the delay by. By default, 2. */
+  multiplier?: number;
   maxDelayMs?: number;
 }
 
 /** One list that a task is mapped over: a task's result, or a literal that stays in the DAG's code. */
-export type Axis = { from: string } | { length: number };
+export type ListAxis = { from: string } | { length: number };
+/** Several lists may be taken as one, zipped or end to end. Then the runtime finds each item itself. */
+export type Axis = ListAxis | { combine: "shortest" | "longest" | "sum"; of: Axis[] };
 
 /** Where one of a task's arguments comes from: a task's result, or the current item of one of its `axes`. */
 export type InputSpec = { task: string } | { axis: number };
@@ -43,6 +47,13 @@ export interface SensorSpec {
   everyMs: number;
   giveUpAfterMs: number;
   onGiveUp: "fail" | "skip";
+}
+
+/** What a task asks of its pod. Amounts are Kubernetes quantities, such as `{ cpu: "500m", memory: "2Gi" }`. */
+export interface PodOptions {
+  image?: string;
+  requests?: Record<string, string>;
+  limits?: Record<string, string>;
 }
 
 export interface TaskSpec {
@@ -73,10 +84,15 @@ export interface TaskSpec {
   priority: number;
   queue: string;
   concurrency?: number;
+  /** Like `concurrency`, within one run. */
+  concurrencyPerRun?: number;
   dependsOnPast: boolean;
+  /** With `dependsOnPast`, it waits for its direct children in the previous run too. */
+  dependsOnPastChildren?: boolean;
   /** Whether the run fails when this task ends failed or upstream-failed. */
   decidesRun: boolean;
   isolation: "warm" | "fresh";
+  kubernetes?: PodOptions;
   /** URIs of the assets that get an event when an instance succeeds. */
   produces: string[];
   callbacks: CallbackCounts;
@@ -118,6 +134,7 @@ export interface DagSummary {
   maxActiveRuns: number;
   /** Over all of the DAG's runs. */
   maxActiveTasks?: number;
+  maxActiveTasksPerRun?: number;
   timeoutMs?: number;
   deadlineMs?: number;
   /** JSON Schema of a run's conf. With it, the runtime parses the conf once per run, before any task starts. */

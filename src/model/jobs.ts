@@ -1,4 +1,5 @@
 // What the scheduler hands to an executor, and what comes back. All of it can travel as JSON.
+import type { PodOptions } from "./dag.js";
 import type { Failure } from "./errors.js";
 import type { CallbackRecord, InstanceKey, RunFacts } from "./records.js";
 import type { StoredValue } from "./values.js";
@@ -36,15 +37,19 @@ export interface TaskJob extends JobBase {
   taskId: string;
   mapIndex: number;
   tryNumber: number;
+  /** How many tries it had before it was last cleared. */
+  triesBefore?: number;
   /** Whether a failure of this try would be retried. */
   willRetry: boolean;
   isolation: "warm" | "fresh";
+  priority?: number;
+  kubernetes?: PodOptions;
   /** The parsed params or, for a DAG without a schema, the conf. */
   params: StoredValue;
   inputs: Record<string, JobInput>;
   /** The asset events that started the run. */
   events: { uri: string; at: number; payload: StoredValue | null }[];
-  /** What a deferred or answered task is resumed with. */
+  /** What a rescheduled, deferred or answered task is resumed with. */
   resume?: string;
 }
 
@@ -78,13 +83,22 @@ export type Job = TaskJob | ParamsJob | CallbackJob | TriggerJob;
 
 export type Outcome =
   /** `length` is given when the value is a list or record; `skips` names the tasks that a branch or short circuit skips. */
-  | { kind: "success"; value?: StoredValue; length?: number; skips?: string[] }
-  | { kind: "failure"; error: Failure; retry: boolean }
+  | {
+      kind: "success";
+      value?: StoredValue;
+      length?: number;
+      skips?: string[];
+      /** The asset events to record, in place of one with `value` for each asset that the task produces. */
+      events?: { uri: string; payload: StoredValue | null }[];
+    }
+  /** `retryInMs` takes the place of the task's own delay. */
+  | { kind: "failure"; error: Failure; retry: boolean; retryInMs?: number }
   | { kind: "skip"; reason: string }
   /** Not yet. Without `at`, the sensor's own period decides when it is checked again. */
-  | { kind: "reschedule"; at?: number }
+  | { kind: "reschedule"; at?: number; payload?: string }
   | { kind: "defer"; payload: string; timeoutAt?: number }
-  | { kind: "await_input"; payload: string };
+  /** If nobody answers within `timeoutMs`, the task is resumed with `{"timedOut":true}`. */
+  | { kind: "await_input"; payload: string; timeoutMs?: number };
 
 /** One log: a try of a task (all its attempts append to it), or all tries of a callback. */
 export type LogRef = (InstanceKey & { tryNumber: number }) | { callbackId: number };

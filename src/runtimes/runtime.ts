@@ -2,6 +2,7 @@ import type { DagSpec } from "../model/dag.js";
 import type { ImportError } from "../model/errors.js";
 import type { Job, Outcome } from "../model/jobs.js";
 import type { Details, InstanceState, RunState } from "../model/records.js";
+import type { Request } from "../model/requests.js";
 import type { Connection, StoredFile, StoredValue } from "../model/values.js";
 
 /** All that a version needs in order to run, apart from installed packages. */
@@ -62,6 +63,8 @@ export interface TaskService {
     logicalDate?: number;
   }): Promise<{ runId: string }>;
   findRun(query: RunQuery): Promise<{ runId: string; state: RunState; taskStates: InstanceState[] } | null>;
+  /** All the rest: other runs, assets, and what is kept between tries. */
+  request: Request;
   /** Replaces the given parts of what is shown about the attempt. */
   describe(details: Details): void;
 }
@@ -70,6 +73,8 @@ export interface TaskService {
 export interface LogWriter {
   /** `text` is one or more whole lines. `system` is Millrace speaking. */
   write(stream: "stdout" | "stderr" | "system", text: string): void;
+  /** For a log that is kept elsewhere: resolves once what was written can be read. It never rejects. */
+  flush?(): Promise<void>;
   close(): void;
 }
 
@@ -109,5 +114,9 @@ export interface RuntimeOptions {
   /** What user code sees. It holds none of the server's secrets. */
   environment: Record<string, string>;
   parseTimeoutMs: number;
+  /** The interpreter that has Airflow. By default, `python3`. */
+  python?: string;
+  /** For files that read variables or connections while they load. Without it they find none. */
+  secrets?: Pick<TaskService, "variable" | "connection">;
   loadBundle(hash: string): Promise<Bundle>;
 }

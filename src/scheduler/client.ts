@@ -1,20 +1,27 @@
 // How a process that is not the scheduler gets a command applied.
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Submit } from "../model/commands.js";
 import { Refusal } from "../model/errors.js";
-import type { Database } from "../store/database.js";
-import { postCommand, takeReply, withdrawCommand } from "../store/inbox.js";
+import type { Cipher } from "../store/cipher.js";
+import { type Database, Unreachable } from "../store/database.js";
+import { forgetCommands, openMessage, postCommand, readReplies, withdrawCommand } from "../store/inbox.js";
+import { pause } from "../timing.js";
 import type { Hints } from "./hints.js";
-import { leaseBidder } from "./lease.js";
+import { type Bid, leaseBidder } from "./lease.js";
 import { resultOf } from "./reply.js";
 import type { Scheduler } from "./scheduler.js";
 
 const PATIENCE_MS = 60_000;
-const MAX_POLL_MS = 50;
+const POLL_MS = 100;
 
 /** Gives a scheduler that applies commands and starts nothing. */
 type StandIn = (epoch: number) => Promise<Scheduler>;
+
+interface Waiter {
+  deadline: number;
+  resolve(reply: string): void;
+  reject(error: unknown): void;
+}
 
 async function emptyInbox(scheduler: Scheduler): Promise<void> {
   try {
@@ -26,31 +33,72 @@ async function emptyInbox(scheduler: Scheduler): Promise<void> {
 }
 
 /** Leaves the command in the inbox. If no scheduler is there to take it, holds the lease for as long as that takes. */
-export function submitThroughInbox(database: Database, hints: Hints, standIn: StandIn): Submit {
-  async function awaitReply(id: number): Promise<string> {
-    const bid = leaseBidder(database);
-    const deadline = performance.now() + PATIENCE_MS;
-    for (let pause = 1; ; pause = Math.min(pause * 1.5, MAX_POLL_MS)) {
-      const lease = await bid();
-      if ("epoch" in lease) await emptyInbox(await standIn(lease.epoch));
-      const reply = await takeReply(database, id);
-      if (reply !== undefined) return reply;
-      if (performance.now() > deadline) throw new Refusal("conflict", "The scheduler did not answer. See its log.");
-      await sleep(pause);
+export function submitThroughInbox(
+  { database, cipher, hints }: { database: Database; cipher: Cipher; hints: Hints },
+  standIn: StandIn,
+): Submit {
+  /** All of them share one look at the store. */
+  const waiters = new Map<number, Waiter>();
+  let attending = false;
+
+  async function collect(): Promise<void> {
+    const replies = await readReplies(database, [...waiters.keys()]);
+    const ids = replies.map(({ id }) => id);
+    // One that stays is deleted later, with those whose sender has gone.
+    await forgetCommands(database, ids).catch(() => {});
+    for (const { id, reply } of replies) {
+      waiters.get(id)?.resolve(reply);
+      waiters.delete(id);
     }
   }
 
-  return async (name, input) => {
-    const id = await postCommand(database, name, JSON.stringify(input));
-    let reply: string | undefined;
+  /** A command that is reported as failed must not be applied later. One that cannot be taken back has its reply. */
+  async function giveUp(id: number, waiter: Waiter, error: unknown): Promise<void> {
+    const withdrawn = await withdrawCommand(database, id).catch(() => undefined);
+    if (withdrawn === false && performance.now() < waiter.deadline + PATIENCE_MS) return;
+    waiters.delete(id);
+    waiter.reject(withdrawn ? error : new Unreachable("The database is away. The change may yet be made: look later."));
+  }
+
+  async function look(bid: (() => Promise<Bid>) | undefined): Promise<void> {
     try {
-      hints.send();
-      reply = await awaitReply(id);
+      const lease = await bid?.();
+      if (lease && "epoch" in lease) await emptyInbox(await standIn(lease.epoch));
+      await collect();
     } catch (error) {
-      // A command that is reported as failed must not be applied later.
-      if (await withdrawCommand(database, id)) throw error;
-      reply = await takeReply(database, id);
+      if (!(error instanceof Unreachable)) for (const [id, waiter] of [...waiters]) await giveUp(id, waiter, error);
     }
-    return resultOf(JSON.parse(reply ?? "null")) as never;
+    for (const [id, waiter] of waiters) {
+      if (performance.now() < waiter.deadline) break;
+      await giveUp(id, waiter, new Refusal("conflict", "The scheduler did not answer. See its log."));
+    }
+  }
+
+  let hinted = new AbortController();
+
+  async function attend(): Promise<void> {
+    attending = true;
+    const bid = leaseBidder(database);
+    const stopListening = hints.listen("replies", () => hinted.abort());
+    for (let bidAt = 0; waiters.size > 0; ) {
+      hinted = new AbortController();
+      const bidding = performance.now() >= bidAt;
+      if (bidding) bidAt = performance.now() + POLL_MS;
+      await look(bidding ? bid : undefined);
+      if (waiters.size > 0) await pause(POLL_MS, hinted.signal);
+    }
+    stopListening();
+    attending = false;
+  }
+
+  return async (name, input) => {
+    const id = await postCommand(database, cipher, name, JSON.stringify(input));
+    const reply = await new Promise<string>((resolve, reject) => {
+      waiters.set(id, { deadline: performance.now() + PATIENCE_MS, resolve, reject });
+      if (attending) hinted.abort();
+      else void attend();
+      hints.send("inbox");
+    });
+    return resultOf(openMessage(cipher, reply)) as never;
   };
 }

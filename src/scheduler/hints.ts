@@ -1,20 +1,39 @@
 import { watch, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
-/** Tells a scheduler in another process to look at its inbox. A lost hint costs time only: it also looks at each beat. */
+/** New commands, replies to them, outcomes from workers, and what a commit has changed. */
+export type Topic = "inbox" | "replies" | "outcomes" | "news";
+
+/** Tells other processes to look at the store. A lost hint costs time only: they also look now and then. */
 export interface Hints {
-  send(): void;
-  /** Answers a function that stops listening. */
-  listen(listener: () => void): () => void;
+  send(topic: Topic, text?: string): void;
+  /** Answers a function that stops listening. Only PostgreSQL carries text; without any, anything may have changed. */
+  listen(topic: Topic, listener: (text?: string) => void): () => void;
+  close(): Promise<void>;
 }
 
-export function fileHints(path: string): Hints {
-  const send = (): void => writeFileSync(path, "");
+/** For the processes of one machine. */
+export function fileHints(folder: string): Hints {
+  const pathOf = (topic: Topic): string => join(folder, `wake-${topic}`);
+  function send(topic: Topic): void {
+    try {
+      writeFileSync(pathOf(topic), "");
+    } catch {
+      // It is only a hint.
+    }
+  }
   return {
     send,
-    listen(listener) {
-      send();
-      const watcher = watch(path, listener);
-      return () => watcher.close();
+    listen(topic, listener) {
+      try {
+        writeFileSync(pathOf(topic), "", { flag: "a" });
+        const watcher = watch(pathOf(topic), () => listener());
+        return () => watcher.close();
+      } catch {
+        // The system may be out of watches.
+        return () => {};
+      }
     },
+    close: async () => {},
   };
 }

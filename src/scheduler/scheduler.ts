@@ -1,18 +1,20 @@
 // The loop: take events, run a step, then carry out its effects. It commits at once when idle, and whatever arrives
 // during one commit shares the next.
 import { EventEmitter } from "node:events";
-import type { Executor, Reports } from "../executors/executor.js";
-import { lost } from "../kernel/attempts.js";
+import type { Executor, Fleet, FleetReports } from "../executors/executor.js";
+import { adoptCallback, lost } from "../kernel/attempts.js";
+import { clockWasSetBack } from "../kernel/clock.js";
 import type { Effect } from "../kernel/effects.js";
 import { failLostAttempts, isRestless, restore } from "../kernel/kernel.js";
 import type { KernelOptions } from "../kernel/state.js";
 import type { Changes } from "../model/changes.js";
-import type { CommandName, Submit } from "../model/commands.js";
+import type { Submit } from "../model/commands.js";
 import { Refusal } from "../model/errors.js";
 import type { Details } from "../model/records.js";
-import { pendingCommands } from "../store/inbox.js";
+import { listAttempts } from "../store/attempts.js";
 import { LeaseLost, releaseLease, renewLease } from "../store/lease.js";
 import { type JobSources, jobFor } from "./dispatch.js";
+import { Inbox } from "./inbox.js";
 import { BEAT_MS } from "./lease.js";
 import { ledgerOf } from "./ledger.js";
 import type { Desk } from "./recall.js";
@@ -22,11 +24,14 @@ import { type Event, step, takeBatch } from "./step.js";
 /** What a task says about itself is not worth a commit of its own for this long. */
 const DETAILS_DELAY_MS = 200;
 const RECOVERY_DELAY_MS = 1000;
+/** Less than this is drift. */
+const CLOCK_STEP_MS = 1000;
 
-export interface SchedulerOptions extends JobSources, Omit<KernelOptions, "newToken"> {
+export interface SchedulerOptions extends JobSources, Omit<KernelOptions, "newToken" | "workerSlots"> {
   epoch: number;
-  /** Without one, commands are applied and nothing is started. */
+  /** With neither of these, commands are applied and nothing is started. */
   executor?: Executor;
+  fleet?: Fleet;
   /** Moves the clock on to the next timer whenever nothing runs. */
   skipWaits?: boolean;
 }
@@ -39,6 +44,8 @@ interface Happenings {
   rest: [];
   /** A step failed and will be tried again, as when the disk is full. */
   trouble: [Error];
+  /** The lease was renewed. */
+  beat: [];
   /** It has stopped for good. */
   deposed: [LeaseLost];
 }
@@ -48,9 +55,11 @@ export class Scheduler extends EventEmitter<Happenings> {
   private queue: Queued[] = [];
   /** Tokens that were handed to the executor, until their exit is committed. */
   private readonly handedOut = new Set<string>();
-  private readonly rowsInHand = new Set<number>();
+  private readonly inbox: Inbox;
   private tokens = 0;
   private clockOffset = 0;
+  /** The clock's time less the process's own, which nobody can set. */
+  private clockLead = Date.now() - performance.now();
   private phase: "running" | "draining" | "stopped" = "running";
   private turning: Promise<void> | undefined;
   private woken = false;
@@ -58,13 +67,18 @@ export class Scheduler extends EventEmitter<Happenings> {
   private beatAt = performance.now() + BEAT_MS;
   private alarm: { at: number; timer: NodeJS.Timeout } | undefined;
 
-  private readonly reports: Reports = {
+  private readonly reports: FleetReports = {
     settled: (token, outcome) => this.post({ kind: "settled", token, outcome }),
     exited: (token) => this.post({ kind: "exited", token }),
+    returned: (token) => this.post({ kind: "returned", token }),
+    described: (token, details) => this.describe(token, details),
+    resized: () => this.wake(),
   };
 
   constructor(private readonly options: SchedulerOptions) {
     super();
+    this.inbox = new Inbox(options);
+    options.fleet?.watch(this.reports);
     this.wake();
   }
 
@@ -86,7 +100,7 @@ export class Scheduler extends EventEmitter<Happenings> {
     this.wake();
   }
 
-  /** Jobs that have been started and have not exited. */
+  /** Jobs of this process that have been started and have not exited. */
   get running(): number {
     return this.handedOut.size;
   }
@@ -114,7 +128,7 @@ export class Scheduler extends EventEmitter<Happenings> {
   }
 
   private get starting(): boolean {
-    return this.phase === "running" && this.options.executor !== undefined;
+    return this.phase === "running" && (this.options.executor ?? this.options.fleet) !== undefined;
   }
 
   private post(event: Queued): void {
@@ -142,10 +156,12 @@ export class Scheduler extends EventEmitter<Happenings> {
     try {
       this.desk ??= await this.restore();
       if (this.inboxDue || performance.now() >= this.beatAt) await this.keepHouse();
+      this.watchClock(this.desk);
       batch = takeBatch(this.queue);
-      const { changes, effects } = await step(this.desk, batch, { now: this.now, starting: this.starting });
+      const { changes, effects, handover } = await step(this.desk, batch, { now: this.now, starting: this.starting });
       for (const event of batch.splice(0)) this.conclude(event);
-      await this.perform(effects);
+      if (handover) this.options.fleet?.offer(handover.begun);
+      else await this.perform(effects);
       if (!changes.isEmpty) this.emit("commit", changes);
       this.planNextTurn(this.desk);
     } catch (error) {
@@ -154,12 +170,28 @@ export class Scheduler extends EventEmitter<Happenings> {
   }
 
   private async restore(): Promise<Desk> {
-    const { database, cipher, epoch, executor } = this.options;
-    const ledger = ledgerOf(database, cipher, epoch);
+    const { database, cipher, epoch, executor, fleet } = this.options;
+    const ledger = ledgerOf(database, cipher, epoch, fleet !== undefined);
     const newToken = (): string => `${epoch}.${++this.tokens}`;
-    const state = restore(await ledger.snapshot(), { ...this.options, newToken }, this.now);
+    const snapshot = await ledger.snapshot();
+    const state = restore(snapshot, { ...this.options, newToken, workerSlots: fleet?.slots }, this.now);
     if (executor) failLostAttempts(state, this.handedOut);
+    if (fleet) {
+      const attempts = await listAttempts(database);
+      const callbacks = new Map(snapshot.callbacks.map((callback) => [callback.id, callback]));
+      for (const { token, callback_id } of attempts) {
+        const callback = callbacks.get(callback_id ?? -1);
+        if (callback) adoptCallback(state, callback, token);
+      }
+      failLostAttempts(state, new Set(attempts.map(({ token }) => token)));
+    }
     return { state, ledger };
+  }
+
+  private watchClock({ state }: Desk): void {
+    const lead = Date.now() - performance.now();
+    if (this.clockLead - lead > CLOCK_STEP_MS) clockWasSetBack(state, Math.round(this.clockLead - lead));
+    this.clockLead = lead;
   }
 
   private async keepHouse(): Promise<void> {
@@ -167,19 +199,16 @@ export class Scheduler extends EventEmitter<Happenings> {
     if (performance.now() >= this.beatAt) {
       await renewLease(database, epoch);
       this.beatAt = performance.now() + BEAT_MS;
+      this.emit("beat");
     }
     this.inboxDue = false;
-    for (const { id, name, input } of await pendingCommands(database)) {
-      if (this.rowsInHand.has(id)) continue;
-      this.rowsInHand.add(id);
-      this.queue.push({ kind: "command", name: name as CommandName, input: JSON.parse(input), row: id });
-    }
+    for (const command of await this.inbox.take()) this.queue.push(command);
   }
 
   private conclude(event: Queued): void {
     if (event.kind === "exited") this.handedOut.delete(event.token);
     if (event.kind !== "command") return;
-    if (event.row !== undefined) this.rowsInHand.delete(event.row);
+    if (event.row !== undefined) this.inbox.answered(event.row);
     event.resolve?.(event.reply as Reply);
   }
 
@@ -241,10 +270,9 @@ export class Scheduler extends EventEmitter<Happenings> {
 
   private rejectCommands(error: Error): void {
     for (const event of this.queue) event.reject?.(error);
-    this.queue = this.queue.flatMap((event): Queued[] => {
-      if (event.kind !== "command") return [event];
-      return event.row === undefined ? [] : [{ ...event, failure: error.message }];
-    });
+    this.queue = this.queue.filter((event) => event.kind !== "command");
+    this.inbox.putBack(error);
+    this.inboxDue = true;
   }
 
   private halt(error: Error): void {

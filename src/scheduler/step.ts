@@ -1,5 +1,5 @@
 // One turn of the scheduler: apply events, let the kernel draw the consequences, commit. Effects come after.
-import { describe, exit, settle } from "../kernel/attempts.js";
+import { describe, exit, giveBack, settle } from "../kernel/attempts.js";
 import type { Effect } from "../kernel/effects.js";
 import { advance, harvest, propagate } from "../kernel/kernel.js";
 import type { Changes } from "../model/changes.js";
@@ -7,6 +7,7 @@ import type { CommandInput, CommandName } from "../model/commands.js";
 import { Refusal } from "../model/errors.js";
 import type { Outcome } from "../model/jobs.js";
 import type { Details } from "../model/records.js";
+import type { Handover } from "../store/attempts.js";
 import { applyCommand, needsOwnTransaction } from "./commands.js";
 import { answerQuestions, type Desk } from "./recall.js";
 import type { Reply } from "./reply.js";
@@ -25,7 +26,7 @@ export interface CommandEvent {
 
 export type Event =
   | { kind: "settled"; token: string; outcome: Outcome }
-  | { kind: "exited"; token: string }
+  | { kind: "exited" | "returned"; token: string }
   | { kind: "described"; token: string; details: Details }
   | CommandEvent;
 
@@ -60,7 +61,7 @@ export async function step(
   desk: Desk,
   batch: Event[],
   { now, starting }: { now: number; starting: boolean },
-): Promise<{ changes: Changes; effects: Effect[] }> {
+): Promise<{ changes: Changes; effects: Effect[]; handover?: Handover }> {
   const { state, ledger } = desk;
   state.now = now;
   const alone = standsAlone(batch[0]);
@@ -70,11 +71,13 @@ export async function step(
     if (event.kind === "settled") settle(state, event.token, event.outcome);
     else if (event.kind === "exited") exit(state, event.token);
     else if (event.kind === "described") describe(state, event.token, event.details);
-    else await obey(desk, event);
+    else if (event.kind === "command") await obey(desk, event);
+    else giveBack(state, event.token);
   }
   if (starting) advance(state);
   else propagate(state);
   const harvested = harvest(state);
-  if (!harvested.changes.isEmpty) await ledger.commit(harvested.changes);
-  return harvested;
+  const handover = ledger.handoverOf?.(harvested.effects, batch);
+  if (handover || !harvested.changes.isEmpty) await ledger.commit(harvested.changes, handover);
+  return { ...harvested, handover };
 }

@@ -1,6 +1,6 @@
-import { type CallbackCounts, DEFAULT_POOL, DEFAULT_QUEUE, type TaskSpec } from "../model/dag.js";
+import { type CallbackCounts, DEFAULT_POOL, DEFAULT_QUEUE, type PodOptions, type TaskSpec } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";
-import { callbacks, duration, flag, integer, name, oneOf, toArray } from "./checks.js";
+import { callbacks, duration, flag, integer, isRecord, must, name, oneOf, shape, toArray } from "./checks.js";
 import type { Callback } from "./context.js";
 import type { Callbacks } from "./definition.js";
 
@@ -45,8 +45,19 @@ export interface Policy extends Outcomes {
   mayFail?: boolean;
   /** `fresh` gives each try a new process. Default: `warm`. */
   isolation?: "warm" | "fresh";
+  /**
+   * The task's pod, under the Kubernetes executor. Other executors ignore it.
+   * @example
+   * const big: Policy = { kubernetes: { image: "etl:3", requests: { cpu: "2" }, limits: { memory: "8Gi" } } };
+   */
+  kubernetes?: PodOptions;
   onRetry?: Callback | Callback[];
 }
+
+const quantities = must(
+  'amounts as text, such as { cpu: "500m", memory: "2Gi" }',
+  (value) => isRecord(value) && Object.values(value).every((amount) => typeof amount === "string"),
+);
 
 export const POLICY_CHECKS = {
   retries: integer(0),
@@ -62,6 +73,7 @@ export const POLICY_CHECKS = {
   dependsOnPast: flag,
   mayFail: flag,
   isolation: oneOf("warm", "fresh"),
+  kubernetes: shape({ image: name, requests: quantities, limits: quantities }),
   onSuccess: callbacks,
   onFailure: callbacks,
   onRetry: callbacks,
@@ -90,7 +102,7 @@ export function countsOf(listed: Callbacks): CallbackCounts {
 
 type Settings = "retry" | "timeoutMs" | "pool" | "poolSlots" | "priority" | "queue" | "concurrency" | "dependsOnPast";
 
-export function settingsOf(policy: Policy): Pick<TaskSpec, Settings | "decidesRun" | "isolation"> {
+export function settingsOf(policy: Policy): Pick<TaskSpec, Settings | "decidesRun" | "isolation" | "kubernetes"> {
   return {
     retry: withoutUndefined({
       retries: policy.retries ?? 0,
@@ -107,5 +119,6 @@ export function settingsOf(policy: Policy): Pick<TaskSpec, Settings | "decidesRu
     dependsOnPast: policy.dependsOnPast ?? false,
     decidesRun: !policy.mayFail,
     isolation: policy.isolation ?? "warm",
+    kubernetes: policy.kubernetes,
   };
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { constants } from "node:fs";
+import { constants, createReadStream } from "node:fs";
 import { chmod, copyFile, link, lstat, mkdir, open, rename, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import type { Readable } from "node:stream";
 import { Refusal } from "../model/errors.js";
 import type { StoredFile } from "../model/values.js";
 import { safeFileName } from "../values/file-name.js";
@@ -18,21 +19,35 @@ export interface Files {
   save(runKey: number, name: string, scratchPath: string): Promise<StoredFile>;
   /** A local path, to a read-only file. */
   open(file: { key: string }): Promise<string>;
+  read(file: { key: string }): Promise<Readable>;
   removeRun(runKey: number): Promise<void>;
+}
+
+export const newFileKey = (runKey: number, name: string): string => `${runKey}/${randomUUID()}/${safeFileName(name)}`;
+
+export function checkFileKey(key: string): void {
+  if (!KEY.test(key)) throw new Refusal("invalid", `"${key}" is not the key of a file that saveFile stored.`);
+}
+
+export const fileIsGone = (key: string): Refusal =>
+  new Refusal("not_found", `The file "${key}" is gone. Files are deleted with the run that saved them.`);
+
+/** Answers its size. */
+export async function checkScratchFile(name: string, path: string): Promise<number> {
+  const scratch = await stat(path).catch(() => undefined);
+  if (scratch?.isFile()) return scratch.size;
+  const found = scratch ? "a folder" : "nothing";
+  throw new Refusal("invalid", `saveFile("${name}") found ${found} at the path it gave. Write one file there.`);
 }
 
 export function createFiles(folder: string): Files {
   const root = resolve(folder);
   return {
     async save(runKey, name, scratchPath) {
-      const key = `${runKey}/${randomUUID()}/${safeFileName(name)}`;
+      const key = newFileKey(runKey, name);
       const path = join(root, dirname(key), ORIGINAL);
       try {
-        const scratch = await stat(scratchPath).catch(() => undefined);
-        if (!scratch?.isFile()) {
-          const found = scratch ? "a folder" : "nothing";
-          throw new Refusal("invalid", `saveFile("${name}") found ${found} at the path it gave. Write one file there.`);
-        }
+        const bytes = await checkScratchFile(name, scratchPath);
         await mkdir(dirname(path), { recursive: true });
         // A link to a file elsewhere is copied, since that file may change.
         const entry = await lstat(scratchPath);
@@ -42,7 +57,7 @@ export function createFiles(folder: string): Files {
         const stamp = Math.floor(Date.now() / 1000) - 1;
         await utimes(path, stamp, stamp);
         await Promise.all([path, dirname(path), join(root, String(runKey)), root, dirname(root)].map(sync));
-        return { name, bytes: scratch.size, key };
+        return { name, bytes, key };
       } catch (error) {
         await rm(dirname(path), { recursive: true, force: true });
         throw error;
@@ -52,11 +67,11 @@ export function createFiles(folder: string): Files {
     },
 
     async open({ key }) {
-      if (!KEY.test(key)) throw new Refusal("invalid", `"${key}" is not the key of a file that saveFile stored.`);
+      checkFileKey(key);
       const path = join(root, key);
       const original = join(dirname(path), ORIGINAL);
       const { size, mtime } = await stat(original).catch(() => {
-        throw new Refusal("not_found", `The file "${key}" is gone. Files are deleted with the run that saved them.`);
+        throw fileIsGone(key);
       });
       const offered = await stat(path).catch(() => undefined);
       if (offered?.size === size && offered.mtime.getTime() === mtime.getTime()) return path;
@@ -71,6 +86,13 @@ export function createFiles(folder: string): Files {
         await rm(draft, { force: true });
       }
       return path;
+    },
+
+    async read({ key }) {
+      checkFileKey(key);
+      const original = join(root, dirname(key), ORIGINAL);
+      await stat(original).catch(() => Promise.reject(fileIsGone(key)));
+      return createReadStream(original);
     },
 
     removeRun: (runKey) => rm(join(root, String(runKey)), { recursive: true, force: true }),

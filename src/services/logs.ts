@@ -1,22 +1,16 @@
-// A log is a text file whose lines read "<ISO time> <stream> <text>".
 import { createHash } from "node:crypto";
 import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { LogRef } from "../model/jobs.js";
 import type { LogWriter } from "../runtimes/runtime.js";
+import { LineWriter, MAX_LINE_LENGTH, MAX_LOG_BYTES, type Sink, type Stream } from "./log-writer.js";
 
-const MAX_LOG_BYTES = 256 * 2 ** 20;
-/** Longer lines are split. */
-const MAX_LINE_LENGTH = 16 * 1024;
-const LINE_PIECES = new RegExp(`[^]{1,${MAX_LINE_LENGTH}}`, "gu");
 /** With its prefix, at four bytes a character. */
 const MAX_LINE_BYTES = 4 * MAX_LINE_LENGTH + 64;
 const MAX_PAGE_BYTES = 4 * 2 ** 20;
 const DEFAULT_PAGE_BYTES = 256 * 1024;
 const LINE = /^(\S{24}) (stdout|stderr|system) (.*)$/s;
-
-type Stream = Parameters<LogWriter["write"]>[0];
 
 export interface LogLine {
   at: number;
@@ -34,6 +28,9 @@ export interface LogPage {
 export interface Logs {
   /** Appends. Writing never throws: output that the disk refuses is dropped, with a warning. */
   open(ref: LogRef): LogWriter;
+  size(ref: LogRef): Promise<number>;
+  /** Adds lines that a worker has stamped. Giving the same ones at the same offset again changes nothing. */
+  append(ref: LogRef, offset: number, lines: Buffer): Promise<void>;
   /** The lines that start within `maxBytes` of `offset`. A log that was never written is empty. */
   read(ref: LogRef, range?: { offset?: number; maxBytes?: number }): Promise<LogPage>;
   /** The text of the log's last lines. */
@@ -42,28 +39,85 @@ export interface Logs {
   removeCallback(id: number): Promise<void>;
 }
 
+/** Where logs are kept, by names that are relative paths. */
+export interface LogStorage {
+  writer(name: () => string): LogWriter;
+  /** `read` fills the buffer from a position. */
+  open(
+    name: string,
+  ): Promise<
+    { size: number; read(buffer: Buffer, position: number): Promise<unknown>; close(): Promise<void> } | undefined
+  >;
+  append(name: string, offset: number, lines: Buffer): Promise<void>;
+  /** A log, or a folder of them. */
+  remove(name: string): Promise<void>;
+}
+
+/** Writes synchronously: a task that prints faster than the disk takes it then waits, and nothing piles up here. */
+function openSink(path: string): Sink {
+  mkdirSync(dirname(path), { recursive: true });
+  const descriptor = openSync(path, "a");
+  const { size } = fstatSync(descriptor);
+  return { size, write: (lines) => writeFileSync(descriptor, lines), close: () => closeSync(descriptor) };
+}
+
 export function createLogs(folder: string, maxLogBytes: number = MAX_LOG_BYTES): Logs {
-  const runFolder = (runKey: number): string => join(folder, "runs", String(runKey));
-  const pathOf = (ref: LogRef): string =>
+  return logsOn({
+    writer(name) {
+      const path = (): string => join(folder, name());
+      return new LineWriter(path, () => openSink(path()), maxLogBytes);
+    },
+    async open(name) {
+      const file = await open(join(folder, name)).catch((error: NodeJS.ErrnoException) => {
+        if (error.code !== "ENOENT") throw error;
+      });
+      if (!file) return undefined;
+      const { size } = fstatSync(file.fd);
+      return {
+        size,
+        read: (buffer, position) => file.read(buffer, 0, buffer.length, position),
+        close: () => file.close(),
+      };
+    },
+    async append(name, offset, lines) {
+      const sink = openSink(join(folder, name));
+      try {
+        sink.write(lines.subarray(Math.max(0, sink.size - offset)));
+      } finally {
+        sink.close();
+      }
+    },
+    remove: (name) => rm(join(folder, name), { recursive: true, force: true }),
+  });
+}
+
+export function logsOn(storage: LogStorage): Logs {
+  const nameOf = (ref: LogRef): string =>
     "callbackId" in ref
-      ? join(folder, "callbacks", `${ref.callbackId}.log`)
-      : join(runFolder(ref.runKey), `${fileNameOf(ref.taskId)}.${ref.mapIndex}.${ref.tryNumber}.log`);
+      ? `callbacks/${ref.callbackId}.log`
+      : `runs/${ref.runKey}/${fileNameOf(ref.taskId)}.${ref.mapIndex}.${ref.tryNumber}.log`;
 
   return {
-    open: (ref) => new FileLogWriter(() => pathOf(ref), maxLogBytes),
+    open: (ref) => storage.writer(() => nameOf(ref)),
+    async size(ref) {
+      const log = await storage.open(nameOf(ref));
+      await log?.close();
+      return log?.size ?? 0;
+    },
+    append: (ref, offset, lines) => storage.append(nameOf(ref), offset, lines),
     read: (ref, { offset = 0, maxBytes = DEFAULT_PAGE_BYTES } = {}) =>
-      readPage(pathOf(ref), () => offset, Math.min(maxBytes, MAX_PAGE_BYTES)),
+      readPage(storage, nameOf(ref), () => offset, Math.min(maxBytes, MAX_PAGE_BYTES)),
     async tail(ref, maxBytes) {
       // Reaching back by a whole line more finds the end of a last line that is longer than `maxBytes`.
       const reach = maxBytes + MAX_LINE_BYTES;
-      const { lines } = await readPage(pathOf(ref), (size) => size - reach, reach);
+      const { lines } = await readPage(storage, nameOf(ref), (size) => size - reach, reach);
       const bytes = Buffer.from(lines.map((line) => line.text).join("\n"));
       if (bytes.length <= maxBytes) return bytes.toString();
       const from = bytes.length - maxBytes;
       return bytes.toString("utf8", bytes.indexOf("\n", from - 1) + 1 || from).replace(/^\uFFFD+/, "");
     },
-    removeRun: (runKey) => rm(runFolder(runKey), { recursive: true, force: true }),
-    removeCallback: (callbackId) => rm(pathOf({ callbackId }), { force: true }),
+    removeRun: (runKey) => storage.remove(`runs/${runKey}`),
+    removeCallback: (callbackId) => storage.remove(nameOf({ callbackId })),
   };
 }
 
@@ -73,83 +127,21 @@ function fileNameOf(taskId: string): string {
   return `${taskId.replace(/[^\w-]/g, "_").slice(0, 100)}.${hash}`;
 }
 
-/** Writes synchronously: a task that prints faster than the disk takes it then waits, and nothing piles up here. */
-class FileLogWriter implements LogWriter {
-  private descriptor: number | undefined;
-  private size = 0;
-  private failed = false;
-
-  constructor(
-    private readonly path: () => string,
-    private readonly maxBytes: number,
-  ) {}
-
-  write(stream: Stream, text: string): void {
-    try {
-      this.descriptor ??= this.openFile();
-      // Millrace still gets to say how the try ended.
-      if (stream === "system") this.append(this.descriptor, format(stream, text));
-      else if (this.size < this.maxBytes) this.appendOutput(this.descriptor, format(stream, text));
-    } catch (error) {
-      if (!this.failed) process.emitWarning(`Output is missing from ${this.path()}: ${(error as Error).message}`);
-      this.failed = true;
-    }
-  }
-
-  close(): void {
-    try {
-      if (this.descriptor !== undefined) closeSync(this.descriptor);
-    } catch (error) {
-      process.emitWarning(`Output may be missing from ${this.path()}: ${(error as Error).message}`);
-    }
-    this.descriptor = undefined;
-  }
-
-  private openFile(): number {
-    const path = this.path();
-    mkdirSync(dirname(path), { recursive: true });
-    const descriptor = openSync(path, "a");
-    this.size = fstatSync(descriptor).size;
-    return descriptor;
-  }
-
-  private appendOutput(descriptor: number, lines: Buffer): void {
-    const room = this.maxBytes - this.size;
-    this.append(descriptor, lines.length > room ? lines.subarray(0, lines.indexOf("\n", room) + 1) : lines);
-    if (this.size < this.maxBytes) return;
-    this.write("system", `This log has reached its limit of ${this.maxBytes / 2 ** 20} MB. Later output is dropped.`);
-  }
-
-  private append(descriptor: number, lines: Buffer): void {
-    // A failed write may have left half a line.
-    if (this.failed) writeFileSync(descriptor, "\n");
-    writeFileSync(descriptor, lines);
-    this.size += lines.length;
-    this.failed = false;
-  }
-}
-
-function format(stream: Stream, text: string): Buffer {
-  const prefix = `${new Date().toISOString()} ${stream} `;
-  const lines = text
-    .replace(/\r?\n$/, "")
-    .split(/\r?\n/)
-    .flatMap((line) => (line.length > MAX_LINE_LENGTH ? (line.match(LINE_PIECES) as string[]) : line));
-  return Buffer.from(`${prefix}${lines.join(`\n${prefix}`)}\n`);
-}
-
-async function readPage(path: string, offsetFor: (size: number) => number, maxBytes: number): Promise<LogPage> {
-  const file = await open(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "ENOENT") throw error;
-  });
+async function readPage(
+  storage: LogStorage,
+  name: string,
+  offsetFor: (size: number) => number,
+  maxBytes: number,
+): Promise<LogPage> {
+  const file = await storage.open(name);
   if (!file) return { lines: [], next: 0, size: 0 };
   try {
-    const { size } = await file.stat();
+    const { size } = file;
     const offset = Math.max(0, Math.min(offsetFor(size), size));
     // The byte before the offset tells whether a line starts there.
     const position = Math.max(0, offset - 1);
     const buffer = Buffer.alloc(Math.min(size - position, maxBytes + 2 * MAX_LINE_BYTES));
-    await file.read(buffer, 0, buffer.length, position);
+    await file.read(buffer, position);
     const start = offset === 0 ? 0 : buffer.indexOf("\n") + 1 || buffer.length;
     const end = buffer.indexOf("\n", Math.max(start, offset - position + Math.max(1, maxBytes)) - 1) + 1;
     const wholeEnd = Math.max(start, end || buffer.lastIndexOf("\n") + 1);

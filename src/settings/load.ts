@@ -45,7 +45,8 @@ export async function loadSettings(sources: SettingSources = {}): Promise<Settin
 }
 
 /** Connections and variables reach tasks through their context, where they are masked. */
-const SERVER_ONLY = /^(MILLRACE|AIRFLOW)_(CONN|VAR)_|^MILLRACE_TOKEN$|^AIRFLOW__\w+(_KEY|_SECRET|_CONN|_URL)$/i;
+const SERVER_ONLY =
+  /^(MILLRACE|AIRFLOW)_(CONN|VAR)_|^MILLRACE_(TOKEN|TICKET)$|^AIRFLOW__\w+(_KEY|_SECRET|_CONN|_URL)$/i;
 
 /** What user code may see of the server's environment. */
 export function taskEnvironment(environment: Environment): Record<string, string> {

@@ -43,9 +43,11 @@ export const settingsSchema = z.strictObject({
   dagsFolder: z.string().min(1).default("dags").describe("The folder that is searched for DAG files."),
   databaseUrl: z
     .string()
-    .regex(/^sqlite:./, "Expected sqlite:<path>")
+    .regex(/^(sqlite:|postgres(ql)?:\/\/)./, "Expected postgres://user:password@host/database, or sqlite:<path>")
+    .refine((url) => url.startsWith("sqlite:") || URL.canParse(url), "It is not a URL. Percent-encode its password")
     .optional()
     .meta({ secret: true, description: "The metadata store. By default, `millrace.db` in the home." }),
+  python: z.string().min(1).default("python3").describe("The interpreter that has Airflow, for Python DAGs."),
   parallelism: wholeNumber(1, 100_000).default(32).describe("How many tasks run at once."),
   queues: limits(1).default({}).describe("How many tasks of a queue run at once: `gpu=1,heavy=4`."),
   pools: limits(-1).default({}).describe("Pools to create at start if they do not exist, with their slots: `api=4`."),
@@ -83,6 +85,42 @@ export const settingsSchema = z.strictObject({
     .describe("How long ended runs, with their logs and files, are kept. By default, for ever."),
   parseTimeout: duration.prefault("30s").describe("How long a DAG file may take to load."),
   graceTime: duration.prefault("30s").describe("How long running tasks may go on after the server is told to stop."),
+  executor: z
+    .enum(["local", "queue", "kubernetes"])
+    .default("local")
+    .describe("Where tasks run: beside the scheduler, on workers fed by BullMQ, or in a Kubernetes Job each."),
+  redisUrl: z
+    .url({ protocol: /^rediss?$/ })
+    .optional()
+    .meta({ secret: true, description: "The Redis or Valkey that holds the queues." }),
+  redisPrefix: z.string().min(1).default("millrace").describe("Keeps apart installations that share a Redis."),
+  apiUrl: list(z.string().regex(/^https?:\/\/./, "Expected an http or https URL"))
+    .optional()
+    .describe("Where workers reach the API: one URL, or several to try in turn. By default, `baseUrl`."),
+  workerTimeout: duration
+    .pipe(z.number().min(6000, "Expected 6s or more"))
+    .prefault("12s")
+    .describe("How long a worker may be silent before its tries fail. It stops them itself 4 s sooner."),
+  kubernetesImage: z.string().min(1).optional().describe("The image for tasks that name none."),
+  kubernetesNamespace: z.string().min(1).optional().describe("Where Jobs are made. By default, the scheduler's own."),
+  kubernetesPodTemplate: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A YAML file of a Pod, which every task's pod starts from."),
+  kubernetesStartTimeout: duration.prefault("10m").describe("How long a pod may take to start before its try fails."),
+  storageUrl: z
+    .string()
+    .regex(/^s3:\/\/[^/]/, "Expected s3://bucket/prefix")
+    .optional()
+    .describe("The bucket and prefix for logs and saved files. By default, they are kept in the home."),
+  storageEndpoint: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe("The address of an S3-compatible service."),
+  storageRegion: z.string().min(1).optional().describe("The bucket's region."),
+  storageAccessKey: z.string().optional().meta({ secret: true, description: "By default, `AWS_ACCESS_KEY_ID`." }),
+  storageSecretKey: z.string().optional().meta({ secret: true, description: "By default, `AWS_SECRET_ACCESS_KEY`." }),
   secretKey: list(z.string()).optional().meta({
     secret: true,
     description: "The keys that encrypt secrets, newest first. By default, a key file in the home.",
@@ -102,7 +140,7 @@ export type SettingName = keyof Settings;
 
 /** What `millrace.config.ts` exports by default. */
 export type Config = Partial<Omit<Settings, Durations> & Record<Durations, string>>;
-type Durations = "retention" | "parseTimeout" | "graceTime";
+type Durations = "retention" | "parseTimeout" | "graceTime" | "workerTimeout" | "kubernetesStartTimeout";
 
 export const SETTING_NAMES = Object.keys(settingsSchema.shape) as SettingName[];
 

@@ -5,6 +5,7 @@ import type { Tables } from "./schema.js";
 export type Queries = Kysely<Tables>;
 
 export interface Session {
+  readonly dialect: "sqlite" | "postgres";
   readonly queries: Queries;
   /** Runs SQL that was compiled earlier, which costs a twentieth of building it again. */
   execute<Row>(query: Pick<CompiledQuery<Row>, "sql" | "parameters">): Promise<Row[]>;
@@ -12,8 +13,13 @@ export interface Session {
 
 /** Queries outside `transaction` see only what is committed. */
 export interface Database extends Session {
-  readonly dialect: "sqlite" | "postgres";
-  /** Durable once it resolves. On SQLite transactions take turns, so `work` must wait on nothing but its session. */
-  transaction<T>(work: (session: Session) => Promise<T>): Promise<T>;
+  /**
+   * Durable once it resolves. Transactions take turns, so `work` must wait on nothing but its session. On PostgreSQL
+   * a `concurrent` one takes no turn, and must lock what it relies on.
+   */
+  transaction<T>(work: (session: Session) => Promise<T>, options?: { concurrent?: boolean }): Promise<T>;
   close(): Promise<void>;
 }
+
+/** The database is away for now. What was asked is not at fault, and may be asked again. */
+export class Unreachable extends Error {}

@@ -1,12 +1,35 @@
 // Commands from other processes, as durable rows. The reply is written in the transaction that applies the command.
+import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
-import { prepared } from "./prepared.js";
+import { inChunks, prepared } from "./prepared.js";
 
 const UNCLAIMED_REPLY_MS = 3_600_000;
 
-export async function postCommand({ queries }: Session, name: string, input: string): Promise<number> {
-  const row = { name, input, created_at: Date.now() };
-  return (await queries.insertInto("commands").values(row).returning("id").executeTakeFirstOrThrow()).id;
+/** Its sender has been told that it failed, so the transaction that would apply it must not commit. */
+export class CommandWithdrawn extends Error {
+  constructor() {
+    super("A command was taken back while it was being applied.");
+  }
+}
+
+const SEALED = "!";
+
+/** Only what holds a value with `secrets` is sealed, so that other commands work without the server's key. */
+const sealMessage = (cipher: Cipher, json: string): string =>
+  json.includes('"secrets":') ? SEALED + cipher.seal(json) : json;
+
+/** A command's input, or a reply. */
+export function openMessage<T>(cipher: Cipher, stored: string): T {
+  return JSON.parse(stored.startsWith(SEALED) ? cipher.open(stored.slice(SEALED.length)) : stored);
+}
+
+const insertCommand = prepared((queries, { name, input, now }: { name: string; input: string; now: number }) =>
+  queries.insertInto("commands").values({ name, input, created_at: now }).returning("id"),
+);
+
+export async function postCommand(session: Session, cipher: Cipher, name: string, input: string): Promise<number> {
+  const [row] = await insertCommand(session, { name, input: sealMessage(cipher, input), now: Date.now() });
+  return row?.id as number;
 }
 
 const selectPending = prepared((queries) =>
@@ -17,24 +40,31 @@ export function pendingCommands(session: Session): Promise<{ id: number; name: s
   return selectPending(session, {});
 }
 
-export const writeReply = prepared((queries, { id, reply }: { id: number; reply: string }) =>
-  queries.updateTable("commands").set({ reply }).where("id", "=", id),
+const updateReply = prepared((queries, { id, reply }: { id: number; reply: string }) =>
+  queries.updateTable("commands").set({ reply }).where("id", "=", id).where("reply", "is", null).returning("id"),
 );
 
-const selectReply = prepared((queries, { id }: { id: number }) =>
-  queries.selectFrom("commands").select("reply").where("id", "=", id),
-);
+export async function writeReply(session: Session, cipher: Cipher, id: number, reply: string): Promise<void> {
+  if ((await updateReply(session, { id, reply: sealMessage(cipher, reply) })).length === 0)
+    throw new CommandWithdrawn();
+}
 
-/** The reply, if there is one yet. Taking it deletes the command, and any whose sender never came back. */
-export async function takeReply(session: Session, id: number): Promise<string | undefined> {
-  const reply = (await selectReply(session, { id }))[0]?.reply ?? undefined;
-  if (reply === undefined) return undefined;
-  await session.queries
-    .deleteFrom("commands")
-    .where("reply", "is not", null)
-    .where((row) => row.or([row("id", "=", id), row("created_at", "<", Date.now() - UNCLAIMED_REPLY_MS)]))
-    .execute();
-  return reply;
+/** The replies that there are so far. */
+export async function readReplies({ queries }: Session, ids: number[]): Promise<{ id: number; reply: string }[]> {
+  const answered = queries.selectFrom("commands").select(["id", "reply"]).where("reply", "is not", null);
+  const pages = await Promise.all([...inChunks(ids)].map((chunk) => answered.where("id", "in", chunk).execute()));
+  return pages.flat() as { id: number; reply: string }[];
+}
+
+/** Deletes these answered commands, and any whose sender never came back. */
+export async function forgetCommands({ queries }: Session, ids: number[]): Promise<void> {
+  for (const chunk of inChunks(ids)) {
+    await queries
+      .deleteFrom("commands")
+      .where("reply", "is not", null)
+      .where((row) => row.or([row("id", "in", chunk), row("created_at", "<", Date.now() - UNCLAIMED_REPLY_MS)]))
+      .execute();
+  }
 }
 
 /** Takes back a command that has not been applied, and answers whether that worked. */

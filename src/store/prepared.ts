@@ -13,14 +13,14 @@ type Prepared<Arguments, Result> = (session: Session, values: Arguments) => Prom
 
 /** Compiles `build` once per database. It may use its arguments only as bound values. */
 export function prepared<Arguments extends object, Result>(
-  build: (queries: Queries, values: Arguments) => Compilable<Result>,
+  build: (queries: Queries, values: Arguments, dialect: Session["dialect"]) => Compilable<Result>,
 ): Prepared<Arguments, Result> {
   const slots = new Proxy({} as Arguments, { get: (_, name) => new Slot(String(name)) });
   const compiled = new WeakMap<Queries, ReturnType<Compilable<Result>["compile"]>>();
   return (session, values) => {
     let query = compiled.get(session.queries);
     if (!query) {
-      query = build(session.queries, slots).compile();
+      query = build(session.queries, slots, session.dialect).compile();
       compiled.set(session.queries, query);
     }
     const parameters = query.parameters.map((part) =>

@@ -1,6 +1,7 @@
 // The tables, as both databases hold them. Instants are milliseconds since the epoch, and `JsonText` is JSON.
 import type { Generated } from "kysely";
 import type { Role, TokenKind } from "../model/access.js";
+import type { Job } from "../model/jobs.js";
 import type { InstanceState, Reprocess, RunState, RunType, TriggerSource } from "../model/records.js";
 
 type JsonText = string;
@@ -31,8 +32,35 @@ export interface ValueColumns {
 
 export interface Tables {
   // The scheduler's own. Only the holder of the lease writes the tables from `counters` to `callbacks`.
-  lease: { id: 1; epoch: number; beat: number; beat_at: number; host: string | null; pid: number | null };
+  lease: { id: 1 | 2; epoch: number; beat: number; beat_at: number; host: string | null; pid: number | null };
   commands: { id: Generated<number>; name: string; input: string; reply: JsonText | null; created_at: number };
+  /** Those on other machines: see `attempts.ts`. `launch` and `outcome` are sealed. */
+  attempts: {
+    token: string;
+    kind: Job["kind"];
+    queue: string;
+    priority: number;
+    callback_id: number | null;
+    launch: string;
+    worker: string | null;
+    /** Counts its worker's claim and renewals. */
+    beat: Generated<number>;
+    /** Why it is to be stopped. */
+    cancel: string | null;
+    details: JsonText | null;
+    outcome: string | null;
+  };
+  processes: {
+    name: string;
+    kind: "scheduler" | "api-server" | "dag-processor" | "worker";
+    host: string;
+    pid: number;
+    beat_at: number;
+    /** A worker's, by queue. */
+    slots: JsonText | null;
+    running: number;
+    draining: Flag;
+  };
   counters: { id: 1; value: JsonText };
 
   versions: {
@@ -139,6 +167,12 @@ export interface Tables {
     record: JsonText;
   };
 
+  /** Deleted runs and callbacks whose logs and files may still be there. */
+  discards: { kind: "run" | "callback"; id: number };
+
+  /** What tasks keep, between tries or with an asset. They write it themselves, and it goes with its run. */
+  kept_values: ValueColumns & { scope: string; key: string; run_key: number | null; expires_at: number | null };
+
   // The catalog's.
   dag_files: {
     id: Generated<number>;
@@ -159,7 +193,14 @@ export interface Tables {
   connections: { id: string; type: string; description: string | null; sealed: string };
 
   /** Counts of ended runs and their instances, kept in step by each commit: see `tallies.ts`. */
-  tallies: { hour: number; kind: "run" | "task" | "xcom"; dag_id: string; subject: string; state: string; count: number };
+  tallies: {
+    hour: number;
+    kind: "run" | "task" | "xcom";
+    dag_id: string;
+    subject: string;
+    state: string;
+    count: number;
+  };
 
   // Access.
   users: {

@@ -1,63 +1,56 @@
 // The only module that knows the SQLite driver. It has the API of `node:sqlite`, which can replace it.
 import { DatabaseSync } from "@photostructure/sqlite";
-import {
-  type CompiledQuery,
-  type DatabaseConnection,
-  DummyDriver,
-  Kysely,
-  type QueryResult,
-  SqliteAdapter,
-  SqliteIntrospector,
-  SqliteQueryCompiler,
-} from "kysely";
-import type { Database, Session } from "./database.js";
-import type { Tables } from "./schema.js";
+import { type Database, type Session, Unreachable } from "./database.js";
+import { sessionOf } from "./session.js";
 
 type Statement = ReturnType<InstanceType<typeof DatabaseSync>["prepare"]>;
 type Parameters = (string | number | null | Uint8Array)[];
 
 const BUSY_TIMEOUT_MS = 30_000;
 const MAX_CACHED_STATEMENTS = 500;
+/** One large transaction would otherwise leave the write-ahead log large for good. */
+const MAX_KEPT_LOG_BYTES = 16 * 2 ** 20;
 
-function sessionOf(execute: Session["execute"]): Session {
-  const connection: DatabaseConnection = {
-    executeQuery: async <Row>(query: CompiledQuery): Promise<QueryResult<Row>> => ({ rows: await execute<Row>(query) }),
-    streamQuery() {
-      throw new Error("The store does not stream: page the query.");
-    },
-  };
-  const driver = Object.assign(new DummyDriver(), { acquireConnection: async () => connection });
-  const queries = new Kysely<Tables>({
-    dialect: {
-      createAdapter: () => new SqliteAdapter(),
-      createDriver: () => driver,
-      createIntrospector: (db) => new SqliteIntrospector(db),
-      createQueryCompiler: () => new SqliteQueryCompiler(),
-    },
-  });
-  return { queries, execute };
+/** What may pass, by SQLite's primary result code. */
+const TROUBLES: Record<number, string> = {
+  5: "is locked by another process. End that process, if it is stuck.",
+  10: "cannot be read or written. Its disk may be full, over its quota or failing.",
+  13: "cannot grow, because its disk is full. Make room there: nothing that was stored is lost.",
+};
+
+function explaining<T>(path: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    const trouble = TROUBLES[(error as { errcode: number }).errcode & 0xff];
+    throw trouble ? new Unreachable(`The database ${path} ${trouble}`, { cause: error }) : error;
+  }
 }
 
 /** Opens a file, or `:memory:`. Row counts are not reported: ask for what changed with `returning`. */
 export function openSqlite(path: string): Database {
   const sqlite = new DatabaseSync(path);
-  sqlite.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}; pragma journal_mode = wal; pragma synchronous = full`);
   const statements = new Map<string, Statement>();
 
   function run<Row>(sql: string, parameters: readonly unknown[] = []): Row[] {
     let statement = statements.get(sql);
     if (!statement) {
       if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
-      statement = sqlite.prepare(sql);
+      statement = explaining(path, () => sqlite.prepare(sql));
       statements.set(sql, statement);
     }
-    return statement.all(...(parameters as Parameters)) as Row[];
+    return explaining(path, () => statement.all(...(parameters as Parameters))) as Row[];
   }
+
+  run(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
+  run("pragma journal_mode = wal");
+  run("pragma synchronous = full");
+  run(`pragma journal_size_limit = ${MAX_KEPT_LOG_BYTES}`);
 
   // There is one connection, so everything else waits while a transaction is open on it.
   let open: Promise<unknown> | undefined;
-  const inside = sessionOf(async ({ sql, parameters }) => run(sql, parameters));
-  const outside = sessionOf(async ({ sql, parameters }) => {
+  const inside = sessionOf("sqlite", async ({ sql, parameters }) => run(sql, parameters));
+  const outside = sessionOf("sqlite", async ({ sql, parameters }) => {
     while (open) await open;
     return run(sql, parameters);
   });
@@ -77,7 +70,6 @@ export function openSqlite(path: string): Database {
 
   return {
     ...outside,
-    dialect: "sqlite",
     async transaction(work) {
       while (open) await open;
       const result = transact(work);

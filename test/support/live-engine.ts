@@ -6,6 +6,7 @@ import { loadSettings } from "../../src/settings/load.js";
 import { findRunKeys, readRuns } from "../../src/store/history.js";
 import { readValues } from "../../src/store/xcoms.js";
 import { decodeValue } from "../../src/values/codec.js";
+import { databaseUrlFor } from "./store.js";
 import { writeFiles } from "./write-files.js";
 
 export interface EngineOptions {
@@ -23,7 +24,7 @@ export interface EngineOptions {
 export async function openEngine({ files = {}, env = {}, settings = {}, folder }: EngineOptions) {
   const write = (more: Record<string, string>) => writeFiles(join(folder, "dags"), more);
   write(files);
-  const environment = { ...process.env, ...env };
+  const environment = { ...process.env, MILLRACE_DATABASE_URL: await databaseUrlFor(folder), ...env };
   const platform = await openPlatform(await loadSettings({ flags: settings, environment, folder }), environment);
   const serverLog: string[] = [];
   const engine = await startEngine(platform, (line) => serverLog.push(line));

@@ -30,27 +30,29 @@ export function serverHome(): { cwd: string; uid?: number; gid?: number } {
   return { cwd, uid, gid };
 }
 
-/** Resolves once the server has logged `ready`, with the function that stops it and removes its folder. */
+/** Resolves once the server has logged `ready`, with the function that stops it and, unless told to `keep` it, removes its folder. */
 export async function runServer(
   [program, ...parameters]: [string, ...string[]],
   { ready, stopWith, ...home }: SpawnOptions & { cwd: string; ready: RegExp; stopWith: NodeJS.Signals },
-): Promise<() => Promise<void>> {
-  const server = spawn(program, parameters, { ...home, env: { LC_ALL: "C" }, stdio: ["ignore", "ignore", "pipe"] });
+): Promise<(options?: { keep: boolean }) => Promise<void>> {
+  const server = spawn(program, parameters, { ...home, env: { LC_ALL: "C" }, stdio: ["ignore", "pipe", "pipe"] });
   const exited = once(server, "exit");
   const kill = (): boolean => server.kill(stopWith);
   process.once("exit", kill);
   await new Promise<void>((resolve, reject) => {
     let log = "";
-    server.stderr.on("data", (text) => {
-      log = (log + text).slice(-4000);
-      if (ready.test(log)) resolve();
-    });
+    for (const output of [server.stdout, server.stderr]) {
+      output.on("data", (text) => {
+        if (ready.test(log + text)) resolve();
+        log = (log + text).slice(-4000);
+      });
+    }
     exited.then(() => reject(new Error(`${program} did not start:\n${log}`)), reject);
   });
-  return async () => {
+  return async ({ keep } = { keep: false }) => {
     process.off("exit", kill);
     kill();
     await exited;
-    rmSync(home.cwd, { recursive: true, force: true, maxRetries: 5 });
+    if (!keep) rmSync(home.cwd, { recursive: true, force: true, maxRetries: 5 });
   };
 }

@@ -77,15 +77,15 @@ export const routes = [
           const look = watcher(platform);
           await look(pending);
           yield `retry: 1000\n${message("ready", {})}`;
-          for (let beat = 1, sentAt = Date.now(); await pause(BEAT_MS); beat++) {
+          for (let beat = 1, sentAt = performance.now(); await pause(BEAT_MS); beat++) {
             const principal = await call.recheck();
             if (!principal) return;
             if (beat % BEATS_PER_LOOK === 0) await look(pending);
             const gathered = pending;
             pending = new News();
             const change = await seenBy(gathered, principal, platform);
-            if (!change && Date.now() - sentAt < KEEP_ALIVE_MS) continue;
-            sentAt = Date.now();
+            if (!change && performance.now() - sentAt < KEEP_ALIVE_MS) continue;
+            sentAt = performance.now();
             yield change ? message("change", change) : message("ping", {});
           }
         } finally {

@@ -154,12 +154,12 @@ export const routes = [
     response: Page.extend({ try_number: integer }),
     async handle(call) {
       const { query, platform, http } = call;
-      const deadline = Date.now() + (query.wait ? WAIT_MS : 0);
+      const deadline = performance.now() + (query.wait ? WAIT_MS : 0);
       for (let which = query; ; ) {
         // The state is read first, so a try that is no longer live has its last line in the page.
         const { ref, live } = await findLog(call, which);
         const page = { ...(await readPage(platform.logs, ref, query)), live, try_number: ref.tryNumber };
-        if (page.lines.length > 0 || !live || Date.now() >= deadline) return page;
+        if (page.lines.length > 0 || !live || performance.now() >= deadline) return page;
         await sleep(POLL_MS[platform.settings.storageUrl ? "bucket" : "disk"]);
         if (http.req.raw.signal.aborted) return page;
         which = { ...query, try_number: ref.tryNumber };

@@ -8,9 +8,14 @@ const VALUE = "encoding text, value text, sealed text";
 export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
   `create table lease (id integer primary key, epoch bigint not null, beat bigint not null, beat_at bigint not null,
     host text, pid integer)`,
-  "insert into lease (id, epoch, beat, beat_at) values (1, 0, 0, 0)",
+  "insert into lease (id, epoch, beat, beat_at) values (1, 0, 0, 0), (2, 0, 0, 0)",
   `create table commands (id ${generatedKey}, name text not null, input text not null, reply text,
     created_at bigint not null)`,
+  `create table attempts (token text primary key, kind text not null, queue text not null, priority integer not null,
+    callback_id bigint, launch text not null, worker text, beat integer not null default 0, cancel text, details text,
+    outcome text)`,
+  `create table processes (name text primary key, kind text not null, host text not null, pid integer not null,
+    beat_at bigint not null, slots text, running integer not null, draining integer not null)`,
   "create table counters (id integer primary key, value text not null)",
 
   `create table versions (id integer primary key, dag_id text not null, number integer not null, bundle text not null,
@@ -28,6 +33,7 @@ export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
   "create index runs_by_date on runs (dag_id, coalesce(logical_date, run_after))",
   "create index runs_by_end on runs (ended_at)",
   "create index runs_by_dag on runs (dag_id, key)",
+  "create index early_runs on runs (run_after) where ended_at < run_after",
   "create index failed_runs on runs (key) where state = 'failed'",
 
   `create table instances (${TRY}, tries_before integer not null, token text, first_started_at bigint, wake_at bigint,
@@ -60,6 +66,11 @@ export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
     record text not null)`,
   "create index callbacks_by_run on callbacks (run_key)",
   "create index callbacks_by_state on callbacks (state)",
+  `create table discards (kind text not null, id bigint not null, primary key (kind, id)) ${clustered}`,
+
+  `create table kept_values (scope text not null, key text not null, run_key bigint, expires_at bigint, ${VALUE},
+    primary key (scope, key))`,
+  "create index kept_values_by_run on kept_values (run_key)",
 
   `create table dag_files (id ${generatedKey}, file text not null unique, dependencies text not null,
     fingerprint text not null, error text, parsed_at bigint not null, parse_ms integer not null)`,

@@ -9,7 +9,6 @@ const MIGRATIONS: ((ddl: Ddl) => string[])[] = [initial];
 const execute = <Row>(session: Session, sql: string): Promise<Row[]> => session.execute<Row>({ sql, parameters: [] });
 
 async function currentVersion(session: Session): Promise<number> {
-  await execute(session, "create table if not exists migrations (version integer primary key)");
   const [row] = await execute<{ version: number | null }>(session, "select max(version) as version from migrations");
   const version = row?.version ?? 0;
   if (version > MIGRATIONS.length) {
@@ -21,14 +20,17 @@ async function currentVersion(session: Session): Promise<number> {
   return version;
 }
 
-/** Brings the schema up to date, all or nothing. */
+/** Brings the schema up to date, all or nothing. Processes that start together take turns. */
 export async function migrate(database: Database): Promise<void> {
-  if ((await currentVersion(database)) === MIGRATIONS.length) return;
+  // A new database has no such table. Any other error comes again below.
+  if ((await currentVersion(database).catch(() => 0)) === MIGRATIONS.length) return;
+  const ddl = DDL[database.dialect];
   await database.transaction(async (session) => {
+    await execute(session, "create table if not exists migrations (version integer primary key)");
     const done = await currentVersion(session);
     for (const [index, migration] of MIGRATIONS.entries()) {
       if (index < done) continue;
-      for (const statement of migration(DDL[database.dialect])) await execute(session, statement);
+      for (const statement of migration(ddl)) await execute(session, ddl.retype(statement));
       await execute(session, `insert into migrations values (${index + 1})`);
     }
   });

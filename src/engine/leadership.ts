@@ -1,0 +1,107 @@
+// Does a job that only one process may do at a time, for as long as this one holds its lease.
+import { Refusal } from "../model/errors.js";
+import { leaseBidder } from "../scheduler/lease.js";
+import { Unreachable } from "../store/database.js";
+import { type LeaseId, LeaseLost, renewLease } from "../store/lease.js";
+import { pause, sparingly } from "../timing.js";
+import type { Platform } from "./platform.js";
+
+const BID_PAUSE_MS = 200;
+
+export type Log = (message: string) => void;
+
+/** Everything that runs for as long as one lease is held. */
+export interface Term {
+  ready: Promise<void>;
+  deposed: Promise<unknown>;
+  /** Work may go on until `patience` is aborted. */
+  end(patience: AbortSignal): Promise<void>;
+}
+
+export interface Office {
+  title: string;
+  lease?: LeaseId;
+  /** Waits for a live holder to go, where it would otherwise refuse. */
+  standby: boolean;
+  begin(epoch: number): Promise<Term>;
+}
+
+export interface Engine {
+  /** Resolves once it leads, and any DAG files that it reads have been looked at. */
+  ready: Promise<void>;
+  /** Rejects if it cannot go on, as when another server takes a standalone's home over. It has then stopped. */
+  failed: Promise<never>;
+  /** Lets running tasks finish within the grace time, or until `hurry` is aborted. */
+  stop(hurry?: AbortSignal): Promise<void>;
+}
+
+/** Waits out a command that holds the lease for a moment, and a holder that has gone silent. */
+async function takeOffice(
+  { database, settings }: Platform,
+  office: Office,
+  { log, signal }: { log: Log; signal: AbortSignal },
+): Promise<Term | undefined> {
+  const bid = leaseBidder(database, office.lease);
+  const warn = sparingly(log);
+  let toldOf: number | undefined;
+  do {
+    try {
+      const lease = await bid();
+      if ("epoch" in lease) {
+        // A command holds the lease too briefly to renew it, so a beat is what tells others that a server runs.
+        await renewLease(database, lease.epoch, office.lease);
+        if (office.standby) log(`This ${office.title} now leads.`);
+        return await office.begin(lease.epoch);
+      }
+      if (!lease.beating || toldOf === lease.holder.epoch) continue;
+      toldOf = lease.holder.epoch;
+      const holder = `process ${lease.holder.pid} on ${lease.holder.host}`;
+      const advice = database.dialect === "sqlite" ? "set MILLRACE_HOME" : "stand by with: millrace scheduler";
+      const place = database.dialect === "sqlite" ? settings.home : "this database";
+      if (office.standby) log(`This ${office.title} stands by for ${holder}.`);
+      else throw new Refusal("conflict", `Millrace is already running on ${place} (${holder}). Stop it, or ${advice}.`);
+    } catch (error) {
+      if (!(error instanceof Unreachable || error instanceof LeaseLost)) throw error;
+      warn(error.message);
+    }
+  } while (await pause(BID_PAUSE_MS, signal));
+  return undefined;
+}
+
+/** Unless it is a standby, this resolves only once it leads. */
+export async function keepOffice(platform: Platform, office: Office, log: Log): Promise<Engine> {
+  const leaving = new AbortController();
+  const take = (): Promise<Term | undefined> => takeOffice(platform, office, { log, signal: leaving.signal });
+  let term = take();
+  if (!office.standby) await term;
+  const ready = term.then((first) => first?.ready);
+  // `failed` tells of it.
+  ready.catch(() => {});
+
+  async function end(ending: Term | undefined, patience: AbortSignal): Promise<void> {
+    // A lease that cannot be given back runs out by itself.
+    await ending?.end(patience).catch((error) => (error instanceof Unreachable ? undefined : Promise.reject(error)));
+  }
+
+  // A process that was frozen for long enough finds its lease taken. If that was only by a command, it carries on.
+  async function keepLeading(): Promise<never> {
+    for (;;) {
+      const current = await term;
+      await current?.deposed;
+      if (leaving.signal.aborted) return new Promise(() => {});
+      log(`This ${office.title} was silent for too long and lost its lease. What it ran itself is stopped.`);
+      term = end(current, AbortSignal.abort()).then(take);
+    }
+  }
+
+  async function stop(hurry: AbortSignal | undefined): Promise<void> {
+    leaving.abort();
+    const grace = new AbortController();
+    const timer = setTimeout(() => grace.abort(), platform.settings.graceTime);
+    await end(await term.catch(() => undefined), AbortSignal.any([grace.signal, ...(hurry ? [hurry] : [])]));
+    clearTimeout(timer);
+  }
+
+  let stopping: Promise<void> | undefined;
+  return { ready, failed: keepLeading(), stop: (hurry) => (stopping ??= stop(hurry)) };
+}

@@ -1,0 +1,116 @@
+import { Queue } from "bullmq";
+import { removeProcess, saveProcesses } from "../../store/processes.js";
+import type { Carrier, CarrierOptions, Watched } from "../carrier.js";
+import type { Offer } from "../executor.js";
+import { ANNOUNCE_MS, type Announcement, channelsOf, connect, queueOf, subscribe } from "./redis.js";
+
+/** An attempt that is unclaimed after this long, while its queue is empty, has lost its ticket. */
+const UNCLAIMED_MS = 2000;
+const ABSENT_MS = 3 * ANNOUNCE_MS;
+const COMMAND_MS = 5000;
+/** BullMQ's priorities run from 1, the first, to below twice this. */
+const USUAL_PRIORITY = 2 ** 20;
+
+export function openQueueCarrier({ settings, database, warn, ticketFor, revoke, resized }: CarrierOptions): Carrier {
+  const channels = channelsOf(settings);
+  const redis = connect(settings, warn, { maxRetriesPerRequest: 1, commandTimeout: COMMAND_MS });
+  const queues = new Map<string, Queue>();
+  const workers = new Map<string, Announcement & { heardAt: number }>();
+  /** Announcements that the store has yet to be told of. */
+  const unsaved = new Map<string, Announcement>();
+  let slots = new Map<string, number>();
+
+  function recount(): void {
+    slots = new Map();
+    for (const [name, worker] of workers) {
+      if (worker.state === "gone" || performance.now() - worker.heardAt > ABSENT_MS) workers.delete(name);
+      else for (const [queue, count] of Object.entries(worker.slots)) slots.set(queue, (slots.get(queue) ?? 0) + count);
+    }
+  }
+
+  function hear(text: string): void {
+    try {
+      const worker: Announcement = JSON.parse(text);
+      workers.set(worker.name, { ...worker, slots: { ...worker.slots }, heardAt: performance.now() });
+      unsaved.set(worker.name, worker);
+    } catch {
+      warn(`Something other than a worker writes to ${channels.workers} in Redis. Set another redisPrefix.`);
+    }
+    recount();
+    resized();
+  }
+  const listener = subscribe(connect(settings, warn), channels.workers, hear, () =>
+    redis.publish(channels.rollCall, ""),
+  );
+
+  function queueNamed(name: string): Queue {
+    // The connection reports its own errors.
+    const queue =
+      queues.get(name) ??
+      new Queue(name, { connection: redis, prefix: settings.redisPrefix, skipVersionCheck: true }).on(
+        "error",
+        () => {},
+      );
+    queues.set(name, queue);
+    return queue;
+  }
+
+  function byQueue<T extends Omit<Offer, "launch">>(attempts: T[]): [Queue, T[]][] {
+    const names = [...new Set(attempts.map(queueOf))];
+    return names.map((name) => [queueNamed(name), attempts.filter((attempt) => queueOf(attempt) === name)]);
+  }
+
+  async function offer(offers: Omit<Offer, "launch">[]): Promise<void> {
+    // The review offers them again.
+    if (redis.status !== "ready") return;
+    const jobOf = ({ token, kind, priority }: (typeof offers)[number]) => ({
+      name: kind,
+      data: ticketFor(token),
+      opts: {
+        priority: Math.max(1, Math.min(2 * USUAL_PRIORITY - 1, USUAL_PRIORITY - priority)),
+        removeOnComplete: true,
+        removeOnFail: true,
+      },
+    });
+    await Promise.all(byQueue(offers).map(([queue, some]) => queue.addBulk(some.map(jobOf))));
+  }
+
+  async function saveWorkers(): Promise<void> {
+    for (const { name, host, pid, slots, running, state } of unsaved.values()) {
+      unsaved.delete(name);
+      const row = {
+        name,
+        kind: "worker",
+        host,
+        pid,
+        beat_at: Date.now(),
+        slots: JSON.stringify(slots),
+        running,
+      } as const;
+      if (state === "gone") await removeProcess(database, name);
+      else await saveProcesses(database, [{ ...row, draining: state === "draining" ? 1 : 0 }]);
+    }
+  }
+
+  async function review(open: Watched[]): Promise<void> {
+    recount();
+    const unclaimed = open.filter(({ worker, silentMs }) => worker === null && silentMs > UNCLAIMED_MS);
+    // With its workers gone, a task goes back to wait where it holds no slot.
+    const isStranded = ({ kind, queue }: Watched): boolean => kind === "task" && !slots.get(queue);
+    for (const attempt of unclaimed.filter(isStranded)) await revoke(attempt, { kind: "returned" });
+    for (const [queue, some] of byQueue(unclaimed.filter((attempt) => !isStranded(attempt)))) {
+      if (redis.status === "ready" && (await queue.count()) === 0) await offer(some);
+    }
+    await saveWorkers();
+  }
+
+  return {
+    offer,
+    review,
+    slots: (queue) => slots.get(queue) ?? 0,
+    async close() {
+      listener.disconnect();
+      redis.disconnect();
+    },
+  };
+}

@@ -1,0 +1,97 @@
+// A worker that takes its tickets from BullMQ.
+import { once } from "node:events";
+import { hostname } from "node:os";
+import { Worker as QueueWorker } from "bullmq";
+import type { Environment } from "../../settings/load.js";
+import type { Settings } from "../../settings/schema.js";
+import { pause, sparingly } from "../../timing.js";
+import { startWatchdog } from "../../worker/watchdog.js";
+import { Worker } from "../../worker/worker.js";
+import { ANNOUNCE_MS, type Announcement, channelsOf, connect, SIDE_QUEUE, subscribe, taskQueue } from "./redis.js";
+
+const SIDE_JOBS_AT_ONCE = 16;
+const LAST_REPORTS_MS = 3000;
+const FAREWELL_MS = 1000;
+
+export interface Consumer {
+  name: string;
+  /** Takes nothing more, and waits for what runs. Once `hurry` is aborted, that is killed. */
+  stop(hurry: AbortSignal): Promise<void>;
+}
+
+/** `slots` gives the queues to serve, with how many tasks of each may run at once. */
+export function startConsumer(
+  settings: Settings,
+  environment: Environment,
+  { slots, log }: { slots: Record<string, number>; log(message: string): void },
+): Consumer {
+  const warn = sparingly(log);
+  const channels = channelsOf(settings);
+  const redis = connect(settings, warn);
+  const worker = new Worker(settings, environment, { log, watchdog: startWatchdog(warn), onContact: announce });
+  const busy = new Map<string, number>();
+  let state: Announcement["state"] = "working";
+
+  /** The scheduler sends a queue no more than its workers have announced. One that cannot report must get nothing. */
+  async function announce(): Promise<void> {
+    if (redis.status !== "ready" || !(worker.connected || state === "gone")) return;
+    const offered = state === "working" ? slots : Object.fromEntries(busy);
+    const { name, running } = worker;
+    const announcement: Announcement = { name, host: hostname(), pid: process.pid, slots: offered, running, state };
+    await redis.publish(channels.workers, JSON.stringify(announcement)).catch(() => {});
+  }
+
+  async function runTask(queue: string, ticket: string): Promise<void> {
+    busy.set(queue, (busy.get(queue) ?? 0) + 1);
+    await worker.run(ticket);
+    busy.set(queue, (busy.get(queue) ?? 0) - 1);
+  }
+
+  function consume(name: string, concurrency: number, run: (ticket: string) => Promise<void>): QueueWorker {
+    // BullMQ neither retries nor revives a job here. The scheduler offers a ticket again if it was never claimed.
+    const options = {
+      connection: redis,
+      prefix: settings.redisPrefix,
+      concurrency,
+      maxStalledCount: 0,
+      runRetryDelay: 500,
+    };
+    const consumer = new QueueWorker<string>(
+      name,
+      async (job) => {
+        if (state !== "working") return;
+        // A deferred task holds no slot.
+        if (job.name === "trigger") void worker.run(job.data);
+        else await run(job.data);
+      },
+      options,
+    );
+    // The connection reports its own errors. The rest come of a flushed Redis, which loses nothing that matters.
+    return consumer.on("error", () => {});
+  }
+
+  const consumers = [
+    consume(SIDE_QUEUE, SIDE_JOBS_AT_ONCE, (ticket) => worker.run(ticket)),
+    ...Object.entries(slots).map(([queue, count]) =>
+      consume(taskQueue(queue), count, (ticket) => runTask(queue, ticket)),
+    ),
+  ];
+  const listener = subscribe(connect(settings, warn), channels.rollCall, announce, announce);
+  const announcing = setInterval(announce, ANNOUNCE_MS);
+
+  return {
+    name: worker.name,
+    async stop(hurry) {
+      state = "draining";
+      void announce();
+      const closed = Promise.all(consumers.map((consumer) => consumer.close().catch(() => {})));
+      if (!hurry.aborted) await Promise.race([worker.drain(), once(hurry, "abort")]);
+      await worker.close(LAST_REPORTS_MS);
+      clearInterval(announcing);
+      state = "gone";
+      await Promise.race([Promise.all([closed, announce()]), pause(FAREWELL_MS)]);
+      listener.disconnect();
+      redis.disconnect();
+    },
+  };
+}

@@ -1,0 +1,42 @@
+import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
+import type { Database } from "../store/database.js";
+import { keepListening, notify } from "../store/postgres-notices.js";
+import { coalesced } from "../timing.js";
+import type { Hints, Topic } from "./hints.js";
+
+export function postgresHints(database: Database, url: string): Hints {
+  const self = randomUUID();
+  const listeners = new EventEmitter().setMaxListeners(0);
+  const connections = new Map<Topic, () => Promise<void>>();
+  const senders = new Map<Topic, () => void>();
+  const post = (topic: Topic, text: string): Promise<void> =>
+    notify(database, `millrace_${topic}`, text).catch(() => {});
+
+  function receive(topic: Topic, notice: string | undefined): void {
+    // Text is news, which this process has already had of its own commits.
+    if (!notice?.startsWith(self)) listeners.emit(topic, notice?.slice(self.length) || undefined);
+  }
+
+  return {
+    send(topic, text) {
+      if (text !== undefined) return void post(topic, self + text);
+      const send = senders.get(topic) ?? coalesced(() => post(topic, ""));
+      senders.set(topic, send);
+      send();
+    },
+    listen(topic, listener) {
+      if (!connections.has(topic)) {
+        connections.set(
+          topic,
+          keepListening(url, `millrace_${topic}`, (notice) => receive(topic, notice)),
+        );
+      }
+      listeners.on(topic, listener);
+      return () => listeners.off(topic, listener);
+    },
+    async close() {
+      await Promise.all([...connections.values()].map((end) => end()));
+    },
+  };
+}

@@ -1,0 +1,150 @@
+// Attempts that run on other machines. The scheduler adds and removes a row in the commit that begins or ends its
+// attempt. In between, every change is one conditional update, so a claim, an outcome and a revocation exclude each other.
+import { type Expression, type SqlBool, sql } from "kysely";
+import type { Queries, Session } from "./database.js";
+import { prepared, upserter } from "./prepared.js";
+import type { Row } from "./rows.js";
+
+export type AttemptRow = Row<"attempts">;
+export type OpenAttempt = Omit<AttemptRow, "launch" | "outcome">;
+
+/** A JSON list as a table `given` of `value`s, so that one compiled statement takes any number. */
+function listed(dialect: Session["dialect"], list: string): Expression<unknown> {
+  return dialect === "sqlite"
+    ? sql`json_each(${list}) as given`
+    : sql`json_array_elements_text(cast(${list} as json)) as given`;
+}
+
+function among(dialect: Session["dialect"], tokens: string): Expression<SqlBool> {
+  const values = sql`select value from ${listed(dialect, tokens)}`;
+  return dialect === "sqlite" ? sql`token in (${values})` : sql`token = any(array(${values}))`;
+}
+
+const unended = (queries: Queries) => queries.updateTable("attempts").where("outcome", "is", null);
+
+const upsert = upserter("attempts", ["token"]);
+const remove = prepared((queries, { tokens }: { tokens: string }, dialect) =>
+  queries.deleteFrom("attempts").where(among(dialect, tokens)),
+);
+const cancel = prepared((queries, { token, reason }: { token: string; reason: string }) =>
+  queries.updateTable("attempts").set({ cancel: reason }).where("token", "=", token).where("cancel", "is", null),
+);
+
+/** What a commit of the scheduler means for other machines. */
+export interface Handover {
+  begun: Pick<AttemptRow, "token" | "kind" | "queue" | "priority" | "callback_id" | "launch">[];
+  cancelled: { token: string; reason: string }[];
+  ended: string[];
+}
+
+export async function writeHandover(session: Session, { begun, cancelled, ended }: Handover): Promise<void> {
+  await upsert(session, begun);
+  for (const one of cancelled) await cancel(session, one);
+  if (ended.length > 0) await remove(session, { tokens: JSON.stringify(ended) });
+}
+
+export function listAttempts({ queries }: Session): Promise<Pick<AttemptRow, "token" | "callback_id">[]> {
+  return queries.selectFrom("attempts").select(["token", "callback_id"]).execute();
+}
+
+const selectOpen = prepared((queries) =>
+  queries
+    .selectFrom("attempts")
+    .select(["token", "kind", "queue", "priority", "callback_id", "worker", "beat", "cancel", "details"])
+    .where("outcome", "is", null),
+);
+
+export const openAttempts = (session: Session): Promise<OpenAttempt[]> => selectOpen(session, {});
+
+const selectEnded = prepared((queries, { tokens }: { tokens: string }, dialect) =>
+  queries
+    .selectFrom("attempts")
+    .select(["token", "details"])
+    .select(sql<string | null>`case when ${among(dialect, tokens)} then null else outcome end`.as("outcome"))
+    .where("outcome", "is not", null),
+);
+
+/** The outcomes of those that are `known` are left out. */
+export function endedAttempts(
+  session: Session,
+  known: string[],
+): Promise<Pick<AttemptRow, "token" | "details" | "outcome">[]> {
+  return selectEnded(session, { tokens: JSON.stringify(known) });
+}
+
+const selectLaunch = prepared((queries, { token }: { token: string }) =>
+  queries.selectFrom("attempts").select(["launch", "worker"]).where("token", "=", token).where("outcome", "is", null),
+);
+
+/** Undefined once the attempt has ended. */
+export async function findLaunch(
+  session: Session,
+  token: string,
+): Promise<Pick<AttemptRow, "launch" | "worker"> | undefined> {
+  return (await selectLaunch(session, { token }))[0];
+}
+
+type Held = { worker: string; tokens: string };
+
+const claim = prepared((queries, { worker, tokens }: Held, dialect) =>
+  unended(queries)
+    .set((row) => ({ worker, beat: row("beat", "+", 1) }))
+    .where(among(dialect, tokens))
+    .where("cancel", "is", null)
+    .where((row) => row.or([row("worker", "is", null), row("worker", "=", worker)]))
+    .returning(["token", "launch"]),
+);
+
+/** Answers those that the worker now holds. It may ask again, if the answer was lost. */
+export function claimAttempts(
+  session: Session,
+  worker: string,
+  tokens: string[],
+): Promise<Pick<AttemptRow, "token" | "launch">[]> {
+  return claim(session, { worker, tokens: JSON.stringify(tokens) });
+}
+
+const renew = prepared((queries, { worker, tokens }: Held, dialect) =>
+  unended(queries)
+    .set((row) => ({ beat: row("beat", "+", 1) }))
+    .where(among(dialect, tokens))
+    .where("worker", "=", worker)
+    .returning(["token", "cancel"]),
+);
+
+/** Answers those that the worker still holds. */
+export function renewAttempts(
+  session: Session,
+  worker: string,
+  tokens: string[],
+): Promise<Pick<AttemptRow, "token" | "cancel">[]> {
+  return renew(session, { worker, tokens: JSON.stringify(tokens) });
+}
+
+export type Update = Pick<AttemptRow, "token" | "details" | "outcome">;
+
+const update = prepared((queries, { worker, updates }: { worker: string; updates: string }, dialect) => {
+  const field = (name: keyof Update) =>
+    sql<string>`${sql.raw(dialect === "sqlite" ? "given.value" : "cast(given.value as json)")} ->> ${sql.lit(name)}`;
+  return {
+    compile: () =>
+      sql<{ token: string }>`update attempts
+        set outcome = ${field("outcome")}, details = coalesce(${field("details")}, details)
+        from ${listed(dialect, updates)}
+        where token = ${field("token")} and worker = ${worker} and outcome is null returning token`.compile(queries),
+  };
+});
+
+/** Stores what a worker says of the attempts that it still holds. */
+export async function updateAttempts(session: Session, worker: string, updates: Update[]): Promise<void> {
+  if (updates.length > 0) await update(session, { worker, updates: JSON.stringify(updates) });
+}
+
+/** Ends an attempt in its worker's stead, unless it was claimed or renewed since it was `seen`. */
+export async function revokeAttempt(
+  { queries }: Session,
+  seen: Pick<OpenAttempt, "token" | "beat">,
+  outcome: string,
+): Promise<void> {
+  await unended(queries).set({ outcome }).where("token", "=", seen.token).where("beat", "=", seen.beat).execute();
+}

@@ -1,0 +1,23 @@
+// The processes of an installation that is not standalone, for people to see. Nothing is decided by this.
+import type { Session } from "./database.js";
+import { upserter } from "./prepared.js";
+import type { Row } from "./rows.js";
+
+export type ProcessRow = Row<"processes">;
+
+/** One that died stays listed, as unhealthy, for this long. */
+const REMEMBERED_MS = 300_000;
+
+export const saveProcesses = upserter("processes", ["name"]);
+
+export async function removeProcess({ queries }: Session, name: string): Promise<void> {
+  await queries
+    .deleteFrom("processes")
+    .where((row) => row.or([row("name", "=", name), row("beat_at", "<", Date.now() - REMEMBERED_MS)]))
+    .execute();
+}
+
+export function listProcesses({ queries }: Session): Promise<ProcessRow[]> {
+  const recent = queries.selectFrom("processes").where("beat_at", ">=", Date.now() - REMEMBERED_MS);
+  return recent.selectAll().orderBy("kind").orderBy("name").execute();
+}

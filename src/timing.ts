@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Runs `work`, which must not reject, when called. All the calls that come during one run share the next. */
+export function coalesced(work: () => Promise<void>): () => void {
+  let state: "idle" | "running" | "again" = "idle";
+  async function run(): Promise<void> {
+    do {
+      state = "running";
+      await work();
+    } while ((state as string) === "again");
+    state = "idle";
+  }
+  return () => {
+    if (state === "idle") void run();
+    else state = "again";
+  };
+}
+
+/** Waits, and answers false if `signal` is aborted first. */
+export const pause = (ms: number, signal?: AbortSignal): Promise<boolean> =>
+  sleep(ms, true, { signal }).catch(() => false);
+
+/** Runs `work` now and after each pause. Answers a function that ends it, and waits for a run that is under way. */
+export function repeat(
+  pauseMs: number,
+  work: () => Promise<void>,
+  onError: (error: Error) => void,
+): () => Promise<void> {
+  const stop = new AbortController();
+  const running = (async () => {
+    do await work().catch(onError);
+    while (await pause(pauseMs, stop.signal));
+  })();
+  return () => {
+    stop.abort();
+    return running;
+  };
+}
+
+const REPEAT_AFTER_MS = 30_000;
+
+/** For what fails many times a second: says the same thing twice a minute at most. */
+export function sparingly(log: (message: string) => void): (message: string) => void {
+  const said = new Set<string>();
+  return (message) => {
+    if (said.has(message)) return;
+    said.add(message);
+    setTimeout(() => said.delete(message), REPEAT_AFTER_MS).unref();
+    log(message);
+  };
+}

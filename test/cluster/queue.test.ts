@@ -1,0 +1,212 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ticketFor } from "../../src/executors/tickets.js";
+import { eventually, testProject } from "../support/cli.js";
+import { testEngine } from "../support/engine.js";
+import { tempFolder } from "../support/folders.js";
+import { startPostgres } from "../support/postgres.js";
+import { describeWith } from "../support/programs.js";
+import { startRedis } from "../support/redis.js";
+import { databaseOn } from "../support/store.js";
+import { dagsWith, SECRET_KEY, serveApi, shared } from "./support.js";
+
+describeWith(["postgres", "redis-server"], "the queue executor", () => {
+  const postgres = shared(startPostgres);
+  const redis = shared(() => startRedis());
+
+  async function cluster(source: string, more: Record<string, unknown> = {}) {
+    const redisPrefix = randomUUID();
+    const databaseUrl = await databaseOn(postgres.uri);
+    const settings = {
+      databaseUrl,
+      executor: "queue",
+      redisUrl: redis.uri,
+      redisPrefix,
+      secretKey: SECRET_KEY,
+      port: 0,
+      ...more,
+    };
+    const engine = await testEngine({ files: dagsWith(source), settings });
+    const api = await serveApi(engine.platform);
+    const marks = tempFolder();
+    const env = {
+      MILLRACE_REDIS_URL: redis.uri,
+      MILLRACE_REDIS_PREFIX: redisPrefix,
+      MILLRACE_API_URL: api.url,
+      MARKS: marks,
+    };
+    return {
+      ...engine,
+      api,
+      settings,
+      /** On an empty folder of its own. */
+      worker: (...parameters: string[]) => testProject({}, { env }).start(["worker", ...parameters]),
+      mark: (name: string) => writeFileSync(join(marks, name), ""),
+      marked: (name: string) =>
+        eventually(() => existsSync(join(marks, name)) && readFileSync(join(marks, name), "utf8")),
+    };
+  }
+
+  const WAITING = `export default dag("d", {}, (d) => {
+    d.task("t", async () => {
+      console.log("waiting");
+      writeFileSync(process.env.MARKS + "/started", String(process.pid));
+      await waitFor(process.env.MARKS + "/go");
+      return "done";
+    });
+  });`;
+
+  test.each([
+    ["PostgreSQL", {}],
+    ["SQLite", { databaseUrl: undefined }],
+  ])("a worker with no database and no DAG folder serves all that a task can ask for, on %s", async (_, settings) => {
+    const { platform, run, worker, callbacks, api, marked } = await cluster(
+      `export const child = dag("child", {}, (d) => { d.task("t", () => {}); });
+      const onSuccess = ({ run }) => writeFileSync(process.env.MARKS + "/told", run.id);
+      export default dag("d", { params: z.object({ n: z.number().default(3) }), onSuccess }, (d) => {
+        const list = d.task("list", (_, { params }) => Array.from({ length: params.n }, (_, i) => BigInt(i)));
+        const doubled = d.task("double", { inputs: { x: each(list) } }, ({ x }) => 2n * x);
+        const file = d.task("save", { inputs: { doubled } }, ({ doubled }, { saveFile }) =>
+          saveFile("a b.txt", (path) => writeFileSync(path, doubled.join())));
+        d.task("read", { inputs: { file } }, async ({ file }, c) => {
+          const key = await c.variable("api_key");
+          console.log("the key is", key);
+          c.progress(1, 2);
+          await c.xcom.push("key", key);
+          await c.runs.trigger({ dagId: "child", runId: "one" });
+          const found = await c.runs.find({ dagId: "child" });
+          const leaked = Object.keys(process.env).filter((name) => /REDIS_URL|DATABASE|SECRET_KEY/.test(name));
+          const refused = await c.connection("none").catch((error) => error.message);
+          return [readFileSync(await c.openFile(file), "utf8"), found.runId, leaked, refused];
+        });
+      });`,
+      settings,
+    );
+    await platform.secrets.variables.set("api_key", { value: "made-up-value" });
+    worker("-c", "4");
+    const ended = await run("d");
+    expect(ended.instances.flatMap(({ error }) => error ?? [])).toEqual([]);
+    expect(await ended.value("read")).toEqual(["0,2,4", "one", [], expect.stringContaining('"none"')]);
+    expect(await ended.value("read", -1, "key")).toBe("made-up-value");
+    expect(await ended.log("read")).toBe("the key is ***");
+    expect(ended.task("read").details.progress).toEqual({ done: 1, total: 2 });
+    expect(await callbacks()).toMatchObject([{ state: "done", tries: 1 }]);
+    expect(await marked("told")).toBe(ended.runId);
+    const listed = await eventually(async () => (await api.call("GET /api/millrace/components")).workers[0]);
+    expect(listed).toMatchObject({ status: "healthy", slots: 4, queues: ["default"] });
+  });
+
+  test("a queue with no worker says so and holds nothing up; its worker then takes tasks by priority", async () => {
+    const { trigger, when, ended, worker, submit } = await cluster(
+      `export default dag("d", {}, (d) => {
+        for (const priority of [1, 3, 2]) {
+          d.task("gpu" + priority, { queue: "big:gpu", priority }, () => process.hrtime.bigint());
+        }
+        d.task("plain", () => {});
+      });`,
+      { parallelism: 2 },
+    );
+    worker();
+    const run = await trigger("d");
+    const waiting = await when(run, ({ states }) => states.plain === "success");
+    expect(waiting.states).toMatchObject({ gpu1: "scheduled", gpu2: "scheduled", gpu3: "scheduled" });
+    expect(await submit("explain", { ...run, taskId: "gpu3" })).toEqual([
+      'No worker serves the queue "big:gpu". Start one with: millrace worker --queues big:gpu',
+    ]);
+    worker("--queues", "big:gpu=1");
+    const { value } = await ended(run);
+    const [first, second, third] = [await value("gpu3"), await value("gpu2"), await value("gpu1")];
+    expect(first < second && second < third).toBe(true);
+  });
+
+  test("a task sent to a worker that has just died goes back to wait, and loses no try", async () => {
+    const { trigger, when, run, ended, worker } = await cluster(
+      `export default dag("d", {}, (d) => { d.task("t", () => 1); });`,
+    );
+    const first = worker();
+    await run("d");
+    first.child.kill("SIGKILL");
+    await first.ended;
+    const stranded = await trigger("d");
+    await when(stranded, ({ states }) => states.t === "scheduled");
+    worker();
+    expect((await ended(stranded)).task("t")).toMatchObject({ state: "success", tryNumber: 1 });
+  });
+
+  test("a task outlives its scheduler, its log can be followed, and SIGTERM lets it finish", async () => {
+    const before = await cluster(WAITING);
+    const draining = before.worker();
+    const run = await before.trigger("d");
+    await eventually(async () => (await (await before.inspect("d", run.runId)).log("t")) === "waiting");
+    draining.child.kill("SIGTERM");
+    await draining.printed(/Draining/);
+    await before.api.close();
+    await before.stop();
+    before.mark("go");
+
+    const port = before.platform.settings.port;
+    const after = await testEngine({ folder: before.folder, settings: { ...before.settings, port } });
+    await serveApi(after.platform);
+    const ended = await after.ended(run);
+    expect([ended.task("t").tryNumber, await ended.value("t")]).toEqual([1, "done"]);
+    expect((await draining.ended).code).toBe(0);
+  });
+
+  test("a task that is cleared is stopped before it starts again", async () => {
+    const { trigger, submit, marked, worker, ended } = await cluster(`export default dag("d", {}, (d) => {
+      d.task("t", async (_, { task }) => {
+        const path = process.env.MARKS + "/started";
+        if (task.tryNumber > 1) return existsSync("/proc/" + readFileSync(path, "utf8") + "/cwd");
+        writeFileSync(path, String(process.pid));
+        for (;;);
+      });
+    });`);
+    worker();
+    const run = await trigger("d");
+    await marked("started");
+    await submit("clear", run);
+    expect(await (await ended(run)).value("t")).toBe(false);
+  });
+
+  test("a ticket serves one worker, for one attempt, and nothing else", async () => {
+    const { trigger, when, ended, worker, marked, mark, api, platform } = await cluster(WAITING);
+    worker();
+    const run = await trigger("d");
+    await marked("started");
+    const { token } = (await when(run, ({ states }) => states.t === "running")).task("t");
+    const ticket = ticketFor(platform.cipher, token, 12_000);
+    const { worker: holder } = await platform.database.queries
+      .selectFrom("attempts")
+      .select("worker")
+      .executeTakeFirst();
+    const post = (path: string, bearer: string, name: string, body: unknown) =>
+      fetch(`${api.url}/api/${path}`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${bearer}`, "millrace-worker": name },
+        body: JSON.stringify(body),
+      });
+    const variable = { method: "variable", parameters: [{ value: "x" }] };
+
+    expect((await post("worker/call", ticket, holder, variable)).status).toBe(200);
+    expect((await post("worker/call", ticket, holder, { method: "saveFile", parameters: [] })).status).toBe(404);
+    expect((await post("worker/call", ticket.replace(token, "9.9"), holder, variable)).status).toBe(403);
+    expect((await post("worker/call", ticket, "another", variable)).status).toBe(409);
+    expect((await post("v2/variables", ticket, holder, {})).status).toBe(403);
+    expect(await (await post("worker/claim", ticket, "another", [ticket])).json()).toEqual([]);
+    await post("worker/update", ticket, "another", [{ ticket, outcome: { kind: "skip", reason: "not mine" } }]);
+    mark("go");
+    expect((await ended(run)).states.t).toBe("success");
+    expect((await post("worker/call", ticket, holder, variable)).status).toBe(409);
+  });
+
+  test("each command names the setting that it lacks", async () => {
+    const lacking = async (env: Record<string, string>, command: string) =>
+      (await testProject({}, { env }).run(command)).stderr;
+    expect(await lacking({}, "worker")).toContain("MILLRACE_REDIS_URL");
+    expect(await lacking({ MILLRACE_REDIS_URL: redis.uri }, "worker")).toContain("MILLRACE_API_URL");
+    expect(await lacking({ MILLRACE_EXECUTOR: "queue" }, "scheduler")).toContain("MILLRACE_REDIS_URL");
+    expect(await lacking({ MILLRACE_DATABASE_URL: postgres.uri }, "scheduler")).toContain("MILLRACE_SECRET_KEY");
+  });
+});
