@@ -23,9 +23,11 @@ function exitCodeAfter(error: Error, verbose: boolean): number {
 
 const outputs = [process.stdout, process.stderr];
 for (const output of outputs) {
-  // When the reader has gone, as `head` does, the work is still finished.
+  // The work is still finished when the reader has gone, as `head` does, or the disk is full.
   output.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE" && error.code !== "EIO") throw error;
+    if (error.code === "EPIPE" || error.code === "EIO" || process.exitCode) return;
+    process.exitCode = 1;
+    complain(`Some output is lost: ${error.message}`);
   });
 }
 

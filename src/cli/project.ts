@@ -54,6 +54,26 @@ export async function openForReading(settings: Settings): Promise<Platform> {
   return { ...(await openPlatform({ ...settings, home: scratchFolder(), databaseUrl: "sqlite::memory:" })), settings };
 }
 
+interface LazyPlatform {
+  live(): Promise<Platform>;
+  secrets: NonNullable<RuntimeOptions["secrets"]>;
+  close(): Promise<void>;
+}
+
+/** Opens the platform for reading when it is first asked for, since many DAGs need nothing of it. */
+export function openLazily(settings: Settings): LazyPlatform {
+  let platform: Promise<Platform> | undefined;
+  const live = (): Promise<Platform> => (platform ??= openForReading(settings));
+  return {
+    live,
+    secrets: {
+      variable: async (key) => (await live()).secrets.variable(key),
+      connection: async (id) => (await live()).secrets.connection(id),
+    },
+    close: async () => (await platform)?.close(),
+  };
+}
+
 export async function withRuntimes<T>(
   settings: Settings,
   work: (runtimes: Runtime[]) => Promise<T>,

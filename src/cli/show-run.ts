@@ -4,15 +4,19 @@ import { type Platform, publicUrl } from "../engine/platform.js";
 import type { Changes } from "../model/changes.js";
 import type { RunRecord, VersionRecord } from "../model/records.js";
 import { readVersions } from "../store/history.js";
+import { readDags } from "../store/views/dags.js";
 import { Follower } from "./terminal/follow.js";
 import type { Screen } from "./terminal/screen.js";
 
-/** A DAG that is new need not wait for the other files. One that is stored may have been edited, so it does. */
-function loaded(platform: Platform, engine: Engine, dagId: string): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const off = platform.onChange(({ versions }) => versions.some((version) => version.dagId === dagId) && resolve());
-    engine.ready.then(resolve, reject).finally(off);
+/** A version from before this start may have been edited since, which is only known once every file is looked at. */
+async function loaded(platform: Platform, engine: Engine, dagId: string): Promise<void> {
+  let off = (): void => {};
+  const registered = new Promise<void>((resolve) => {
+    off = platform.onChange(({ versions }) => versions.some((version) => version.dagId === dagId) && resolve());
   });
+  const [stored] = await readDags(platform.database, dagId);
+  if (!stored || stored.version.createdAt < performance.timeOrigin) await Promise.race([registered, engine.ready]);
+  off();
 }
 
 export async function showRun(platform: Platform, engine: Engine, screen: Screen, dagId: string): Promise<void> {

@@ -6,6 +6,7 @@ import { globalsOf, withSession } from "../session.js";
 import { confirm } from "../terminal/ask.js";
 import { counted, say } from "../terminal/text.js";
 import { yes } from "../usage.js";
+import { addMove } from "./cluster.js";
 
 /** For work on the database itself, which no route offers. Opening it brings its schema up to date. */
 async function withPlatform(
@@ -62,6 +63,8 @@ export function addDatabase(db: Command): void {
         say(`Deleted ${counted(total, "run")}.`);
       }),
     );
+
+  addMove(db);
 
   db.command("backup")
     .description("copy the SQLite database as it is at one moment, even while a server runs")

@@ -8,7 +8,7 @@ import { Refusal } from "../../model/errors.js";
 import type { Bundle } from "../../runtimes/runtime.js";
 import { createFiles } from "../../services/files.js";
 import type { Settings } from "../../settings/schema.js";
-import { noDagFolder, openForReading, projectSettings, refuseUrl, withRuntimes } from "../project.js";
+import { noDagFolder, openLazily, projectSettings, refuseUrl, withRuntimes } from "../project.js";
 import type { Globals } from "../session.js";
 import { findDag } from "./find.js";
 
@@ -54,13 +54,8 @@ export async function withBench(
   const giveUp = (): never => process.exit(1);
   cancel.signal.addEventListener("abort", giveUp);
 
-  let platform: Promise<Platform> | undefined;
-  const live = (): Promise<Platform> => (platform ??= openForReading(settings));
+  const { live, secrets, close } = openLazily(settings);
   const bundles = new Map<string, Bundle>();
-  const secrets: TrialOptions["secrets"] = {
-    variable: async (key) => (await live()).secrets.variable(key),
-    connection: async (id) => (await live()).secrets.connection(id),
-  };
   const runtimeOptions = {
     secrets,
     loadBundle: async (hash: string) => bundles.get(hash) as Bundle,
@@ -89,6 +84,6 @@ export async function withBench(
       runtimeOptions,
     );
   } finally {
-    await (await platform)?.close();
+    await close();
   }
 }

@@ -8,7 +8,7 @@ import { parseFolder } from "../../catalog/parse-folder.js";
 import { installed } from "../../installation.js";
 import { Refusal } from "../../model/errors.js";
 import { ancestry } from "../../runtimes/node/packages.js";
-import { noDagFolder, projectSettings, refuseUrl, scratchFolder, withRuntimes } from "../project.js";
+import { noDagFolder, openLazily, projectSettings, refuseUrl, scratchFolder, withRuntimes } from "../project.js";
 import type { Globals } from "../session.js";
 import { counted, say } from "../terminal/text.js";
 import { importErrorText } from "./import-error.js";
@@ -64,7 +64,10 @@ export async function checkDags(globals: Globals, { types }: { types: boolean })
   const settings = await projectSettings(globals);
   const { dagsFolder, policy } = settings;
   if (!existsSync(dagsFolder)) throw new Refusal("not_found", noDagFolder(settings));
-  const results = await withRuntimes(settings, (runtimes) => parseFolder({ dagsFolder, runtimes, check: policy }));
+  const { secrets, close } = openLazily(settings);
+  const results = await withRuntimes(settings, (runtimes) => parseFolder({ dagsFolder, runtimes, check: policy }), {
+    secrets,
+  }).finally(close);
   if (results.size === 0)
     throw new Refusal("not_found", `No file in ${dagsFolder} imports millrace, so there is nothing to check.`);
 
