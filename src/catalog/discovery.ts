@@ -19,8 +19,9 @@ export interface Listing {
   unreadable: Map<string, string>;
 }
 
-const IGNORE_FILE = ".millraceignore";
-const NEVER_DAGS = /^\.|^node_modules$|\.(test|spec)\.[^.]+$|\.d\.[cm]?ts$/;
+/** With what ends a pattern in each: in Airflow's, a comment may follow one. */
+const IGNORE_FILES = { ".airflowignore": /(?:#[^\r\n]*)?(?:[\r\n]+|$)/, ".millraceignore": /[\r\n]+/ };
+const NEVER_DAGS = /^\.|^node_modules$|^__pycache__$|\.(test|spec)\.[^.]+$|\.d\.[cm]?ts$/;
 
 type Rules = { prefix: string; matcher: Ignore }[];
 
@@ -69,11 +70,12 @@ export function createFinder(dagsFolder: string, parsers: Parser[]): () => Listi
       listing.realFolder ??= real;
       const entries = readdirSync(folder, { withFileTypes: true });
       const rules = [...inherited];
-      if (entries.some(({ name }) => name === IGNORE_FILE)) {
-        listing.consulted.push(join(folder, IGNORE_FILE));
-        const text = new TextDecoder().decode(readFileSync(join(folder, IGNORE_FILE)));
+      for (const [file, separator] of Object.entries(IGNORE_FILES)) {
+        if (!entries.some(({ name }) => name === file)) continue;
+        listing.consulted.push(join(folder, file));
+        const text = new TextDecoder().decode(readFileSync(join(folder, file)));
         listing.rules += `${prefix}\0${text}\0`;
-        rules.push({ prefix, matcher: ignore({ ignorecase: false }).add(text.split(/[\r\n]+/)) });
+        rules.push({ prefix, matcher: ignore({ ignorecase: false }).add(text.split(separator)) });
       }
       for (const entry of entries) consider(entry, prefix, rules);
     }

@@ -65,8 +65,12 @@ export function byPast({ task }: Instance): Decision | undefined {
   const { previous } = task.run;
   if (!task.spec.dependsOnPast || previous === null) return undefined;
   if (!previous) return { verdict: "wait", reason: "Its previous run is being looked up." };
-  const seen = previous.task(task.spec.id)?.outcomes.seen ?? 0;
-  if (!(seen & (UNFINISHED | ANY_FAILURE))) return undefined;
+  const seenOf = ({ spec }: Node): Seen => previous.task(spec.id)?.outcomes.seen ?? 0;
+  const awaited = task.spec.dependsOnPastChildren ? [task.node, ...task.node.children] : [task.node];
+  const blocker = awaited.find((node) => seenOf(node) & (UNFINISHED | ANY_FAILURE));
+  if (!blocker) return undefined;
+  const seen = seenOf(blocker);
+  const who = blocker === task.node ? "it" : `"${blocker.spec.id}"`;
   const what = seen & ANY_FAILURE ? "failed. Clear it there, or mark it successful" : "has not finished";
-  return { verdict: "wait", reason: `It depends on the past, and in the run ${previous.record.runId} it ${what}.` };
+  return { verdict: "wait", reason: `It depends on the past, and in the run ${previous.record.runId} ${who} ${what}.` };
 }

@@ -1,4 +1,4 @@
-import type { TaskSpec } from "../model/dag.js";
+import type { Axis, TaskSpec } from "../model/dag.js";
 import type { VersionRecord } from "../model/records.js";
 
 /** A task's place in its DAG. */
@@ -54,6 +54,11 @@ function linkScope(setup: Node): void {
   }
 }
 
+function sourcesOf(axis: Axis): string[] {
+  if ("combine" in axis) return axis.of.flatMap(sourcesOf);
+  return "from" in axis ? [axis.from] : [];
+}
+
 function compile(tasks: TaskSpec[]): Graph {
   const nodes = tasks.map((spec, index) => new Node(index, spec));
   const byId = new Map(nodes.map((node) => [node.spec.id, node]));
@@ -65,9 +70,8 @@ function compile(tasks: TaskSpec[]): Graph {
       if (node.pairedWith(parent)) node.pairedParents.push(parent);
       if (parent.spec.role === "setup") node.setupParents.push(parent);
     }
-    for (const axis of node.spec.axes ?? []) {
-      if (!("from" in axis)) continue;
-      const source = byId.get(axis.from) as Node;
+    for (const id of node.spec.axes?.flatMap(sourcesOf) ?? []) {
+      const source = byId.get(id) as Node;
       source.listed = true;
       source.watchers.push(node);
     }

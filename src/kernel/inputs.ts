@@ -1,5 +1,5 @@
 // Says where each of a task's inputs is to be found.
-import type { Axis, InputSpec } from "../model/dag.js";
+import type { Axis, InputSpec, ListAxis } from "../model/dag.js";
 import type { InputSource } from "./effects.js";
 import type { Instance, Task } from "./entities.js";
 import { lengthOf } from "./mapping.js";
@@ -16,7 +16,7 @@ function itemOf({ task, record }: Instance, axisIndex: number): InputSource {
   const lengths = axes.map((axis) => lengthOf(task, axis) as number);
   const stride = lengths.slice(axisIndex + 1).reduce((product, length) => product * length, 1);
   const index = Math.floor(record.mapIndex / stride) % (lengths[axisIndex] as number);
-  const axis = axes[axisIndex] as Axis;
+  const axis = axes[axisIndex] as ListAxis;
   if ("length" in axis) return { kind: "literal", axis: axisIndex, index, length: axis.length };
   const source = task.run.task(axis.from) as Task;
   if (source.spec.axes) return resultOf(source.withResults[index] as Instance);

@@ -64,7 +64,11 @@ function account(state: State, instance: Instance, from: InstanceState | null, t
   for (const watcher of node.watchers) state.stirredTasks.add(run.taskAt(watcher));
   for (const follower of run.followers) {
     const successor = follower.task(node.spec.id);
-    if (successor) state.stirredTasks.add(successor);
+    if (!successor) continue;
+    state.stirredTasks.add(successor);
+    for (const parent of successor.node.parents) {
+      if (parent.spec.dependsOnPastChildren) state.stirredTasks.add(follower.taskAt(parent));
+    }
   }
 }
 

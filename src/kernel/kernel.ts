@@ -12,7 +12,7 @@ import { reviewStirred } from "./flow.js";
 import { cancel, setState } from "./instances.js";
 import { adoptRun, forgetRun, reviewRun, wakeRun } from "./runs.js";
 import { type KernelOptions, State } from "./state.js";
-import { settleTry } from "./tries.js";
+import { resume, settleTry } from "./tries.js";
 
 /** Rebuilds memory from what is stored. Attempts that were running keep their slots until they are reported on. */
 export function restore(snapshot: Snapshot, options: KernelOptions, now: number): State {
@@ -51,6 +51,10 @@ const TIMEOUTS: Partial<Record<InstanceState, Failure>> = {
 };
 
 function wakeInstance(state: State, instance: Instance): void {
+  if (instance.record.state === "awaiting_input" && instance.task.spec.kind === "code") {
+    resume(state, instance, JSON.stringify({ timedOut: true }));
+    return;
+  }
   const error = TIMEOUTS[instance.record.state];
   if (!error) {
     setState(state, instance, "none");

@@ -11,9 +11,16 @@ export interface Decision {
   reason: string;
 }
 
+const COMBINE = {
+  shortest: (a: number, b: number): number => Math.min(a, b),
+  longest: (a: number, b: number): number => Math.max(a, b),
+  sum: (a: number, b: number): number => a + b,
+};
+
 /** How many items an axis has, or why that cannot be said. */
 export function lengthOf(task: Task, axis: Axis): number | Decision {
   if ("length" in axis) return axis.length;
+  if ("combine" in axis) return combined(task, axis.of, COMBINE[axis.combine]);
   const source = task.run.task(axis.from) as Task;
   const { seen } = source.outcomes;
   if (seen & UNFINISHED) return { verdict: "wait", reason: `It waits for the list from "${axis.from}".` };
@@ -26,17 +33,22 @@ export function lengthOf(task: Task, axis: Axis): number | Decision {
   );
 }
 
-/** How many instances a mapped task should have, or why it has none. */
-export function widthOf(task: Task): number | Decision {
-  let width = 1;
+function combined(task: Task, axes: Axis[], combine: (a: number, b: number) => number): number | Decision {
+  let total: number | undefined;
   let obstacle: Decision | undefined;
-  for (const axis of task.spec.axes ?? []) {
+  for (const axis of axes) {
     const length = lengthOf(task, axis);
-    if (typeof length === "number") width *= length;
+    if (typeof length === "number") total = total === undefined ? length : combine(total, length);
     else if (length.verdict === "wait") return length;
     else if (!obstacle || obstacle.verdict === "skipped") obstacle = length;
   }
-  if (obstacle || width <= MAX_MAPPED_ITEMS) return obstacle ?? width;
+  return obstacle ?? total ?? 1;
+}
+
+/** How many instances a mapped task should have, or why it has none. */
+export function widthOf(task: Task): number | Decision {
+  const width = combined(task, task.spec.axes ?? [], (a, b) => a * b);
+  if (typeof width !== "number" || width <= MAX_MAPPED_ITEMS) return width;
   const [asked, limit] = [width, MAX_MAPPED_ITEMS].map((count) => count.toLocaleString("en-US"));
   const reason = `It would be mapped over ${asked} items, and the limit is ${limit}. Map over batches of items.`;
   return { verdict: "failed", reason };

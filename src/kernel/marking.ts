@@ -5,6 +5,7 @@ import type { FinalState } from "../model/records.js";
 import { reset, resetWith } from "./clearing.js";
 import type { Instance, Run } from "./entities.js";
 import { cancel } from "./instances.js";
+import { choicesOf } from "./questions.js";
 import { cancellation, outcomeOf, reopen, stopRun } from "./runs.js";
 import { select } from "./selection.js";
 import type { State } from "./state.js";
@@ -70,7 +71,10 @@ export function respond(state: State, instance: Instance, answer: CommandInput<"
   }
   const { approved, user: by, note = "" } = answer;
   if (task.spec.kind === "code") {
-    resume(state, instance, JSON.stringify({ approved, by, note }));
+    const question = record.details?.question;
+    const given = question && { by, at: state.now, choices: choicesOf(question, answer) };
+    if (given) record.details = { ...record.details, answer: given };
+    resume(state, instance, JSON.stringify({ approved, by, note, ...given, inputs: answer.inputs }));
     return;
   }
   const following = approved ? [] : select(task.run, task.run.graph, { tasks: [record], downstream: true });

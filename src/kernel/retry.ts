@@ -15,7 +15,7 @@ function spread(text: string): number {
  */
 export function retryDelay(policy: Omit<RetryPolicy, "retries">, failedTry: number, identity: string): number {
   if (policy.backoff === "fixed") return Math.min(policy.delayMs, policy.maxDelayMs ?? Number.POSITIVE_INFINITY);
-  const doubled = policy.delayMs * 2 ** Math.min(failedTry - 1, 64);
+  const doubled = policy.delayMs * (policy.multiplier ?? 2) ** Math.min(failedTry - 1, 64);
   const least = Math.max(1, Math.ceil(doubled / 1000));
   const seconds = least + Math.floor(least * spread(`${failedTry}/${identity}`));
   return Math.min(seconds * 1000, policy.maxDelayMs ?? DEFAULT_CAP_MS);

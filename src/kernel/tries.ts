@@ -26,8 +26,17 @@ export function hasRetriesLeft({ record, task }: Instance): boolean {
   return record.tryNumber - record.triesBefore <= task.spec.retry.retries;
 }
 
+/** Never before its start, though the clock be set back. */
+const endOf = (state: State, { record }: Instance): number => Math.max(state.now, record.startedAt ?? 0);
+
 export function end(state: State, instance: Instance, ending: FinalState, reason: string | null = null): void {
-  Object.assign(instance.record, { endedAt: state.now, reason, token: null, payload: null, resumed: false });
+  Object.assign(instance.record, {
+    endedAt: endOf(state, instance),
+    reason,
+    token: null,
+    payload: null,
+    resumed: false,
+  });
   setState(state, instance, ending);
 }
 
@@ -43,20 +52,21 @@ function giveUpAt({ record, task }: Instance): number {
   return sensor ? (record.firstStartedAt ?? 0) + sensor.giveUpAfterMs : Number.POSITIVE_INFINITY;
 }
 
-function fail(state: State, instance: Instance, error: Failure, retry: boolean): void {
+function fail(state: State, instance: Instance, error: Failure, retry: boolean, retryInMs?: number): void {
   const { record, task } = instance;
   if (!retry || !hasRetriesLeft(instance) || state.now >= giveUpAt(instance)) {
     failForGood(state, instance, error);
     return;
   }
   const identity = `${record.runKey}/${record.taskId}/${record.mapIndex}`;
-  const delay = retryDelay(task.spec.retry, record.tryNumber - record.triesBefore, identity);
-  Object.assign(record, { error, endedAt: state.now, token: null, payload: null, resumed: false });
+  const delay = retryInMs ?? retryDelay(task.spec.retry, record.tryNumber - record.triesBefore, identity);
+  Object.assign(record, { error, endedAt: endOf(state, instance), token: null, payload: null, resumed: false });
   setState(state, instance, "up_for_retry", Math.min(state.now + delay, giveUpAt(instance)));
   oweTaskCallbacks(state, "retry", instance);
 }
 
-function succeed(state: State, instance: Instance, { value, length, skips }: Outcome & { kind: "success" }): void {
+function succeed(state: State, instance: Instance, outcome: Outcome & { kind: "success" }): void {
+  const { value, length, skips, events } = outcome;
   const { record, task } = instance;
   if (task.node.listed && !task.spec.axes && length === undefined) {
     const message = "Other tasks are mapped over this one's result, so it must return a list or a record.";
@@ -67,10 +77,10 @@ function succeed(state: State, instance: Instance, { value, length, skips }: Out
   record.skips = skips?.length ? skips : null;
   if (value) state.changes.values.push({ instance: record, key: RESULT_KEY, value, at: state.now });
   end(state, instance, "success");
-  for (const uri of task.spec.produces) {
+  for (const event of events ?? task.spec.produces.map((uri) => ({ uri, payload: value ?? null }))) {
     const { dagId, runId } = task.run.record;
     const source = { dagId, runId, taskId: record.taskId, mapIndex: record.mapIndex };
-    emitAssetEvent(state, { uri, payload: value ?? null, source });
+    emitAssetEvent(state, { ...event, source });
   }
   oweTaskCallbacks(state, "success", instance);
 }
@@ -86,7 +96,7 @@ function suspend(
   setState(state, instance, as, wakeAt);
 }
 
-function reschedule(state: State, instance: Instance, at: number | undefined): void {
+function reschedule(state: State, instance: Instance, { at, payload }: Outcome & { kind: "reschedule" }): void {
   const { sensor } = instance.task.spec;
   if (sensor && state.now >= giveUpAt(instance)) {
     const message = `The sensor gave up after ${formatDuration(sensor.giveUpAfterMs)}.`;
@@ -95,22 +105,24 @@ function reschedule(state: State, instance: Instance, at: number | undefined): v
     return;
   }
   const next = at ?? state.now + (sensor?.everyMs ?? 0);
-  suspend(state, instance, "up_for_reschedule", null, Math.min(next, giveUpAt(instance)));
+  suspend(state, instance, "up_for_reschedule", payload ?? null, Math.min(next, giveUpAt(instance)));
 }
 
 /** An approval has no process to time out, so the kernel keeps its time. */
-function answerBy(state: State, { task }: Instance): number | undefined {
+function answerBy(state: State, { task }: Instance, askedMs: number | undefined): number | undefined {
+  // A trial passes over waits, which would leave no time to answer in.
+  if (askedMs !== undefined && !state.options.trial) return state.now + askedMs;
   const { kind, timeoutMs } = task.spec;
   return kind === "approval" && timeoutMs !== undefined ? state.now + timeoutMs : undefined;
 }
 
 export function settleTry(state: State, instance: Instance, outcome: Outcome): void {
   if (outcome.kind === "success") succeed(state, instance, outcome);
-  else if (outcome.kind === "failure") fail(state, instance, outcome.error, outcome.retry);
+  else if (outcome.kind === "failure") fail(state, instance, outcome.error, outcome.retry, outcome.retryInMs);
   else if (outcome.kind === "skip") end(state, instance, "skipped", outcome.reason);
-  else if (outcome.kind === "reschedule") reschedule(state, instance, outcome.at);
+  else if (outcome.kind === "reschedule") reschedule(state, instance, outcome);
   else if (outcome.kind === "defer") suspend(state, instance, "deferred", outcome.payload, outcome.timeoutAt);
-  else suspend(state, instance, "awaiting_input", outcome.payload, answerBy(state, instance));
+  else suspend(state, instance, "awaiting_input", outcome.payload, answerBy(state, instance, outcome.timeoutMs));
 }
 
 /** Lets a deferred or answered instance go on with its try. */

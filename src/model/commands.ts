@@ -10,7 +10,7 @@ import type {
   TriggerSource,
 } from "./records.js";
 import type { Interval } from "./schedule.js";
-import type { StoredValue } from "./values.js";
+import type { JsonObject, StoredValue } from "./values.js";
 
 export interface RunRef {
   dagId: string;
@@ -82,6 +82,8 @@ interface Signatures {
       user?: string;
       /** When `runId` is taken, answer with that run and do not refuse. */
       idempotent?: boolean;
+      /** Also writes an entry in the audit log, so that it costs no commit of its own. */
+      audited?: boolean;
     },
     RunRecord,
   ];
@@ -114,8 +116,11 @@ interface Signatures {
     InstanceRecord[],
   ];
   noteTask: [RunRef & TaskRef & { note: string | null }, InstanceRecord[]];
-  /** Answers a task that is awaiting input. */
-  respond: [RunRef & TaskRef & { approved: boolean; user: string; note?: string }, InstanceRecord];
+  /** Answers a task that is awaiting input. `choices` and `inputs` are for one that has asked a `Question`. */
+  respond: [
+    RunRef & TaskRef & { approved: boolean; user: string; note?: string; choices?: string[]; inputs?: JsonObject },
+    InstanceRecord,
+  ];
   /** Why a run, or one of its tasks, waits: a sentence per reason, and none if it does not. Changes nothing. */
   explain: [RunRef & Partial<TaskRef>, string[]];
   /** An XCom from a running attempt, or with a null value its removal. Refused if the token is stale. */

@@ -2,7 +2,7 @@
 import type { CallbackKind, DagSpec } from "./dag.js";
 import type { Failure } from "./errors.js";
 import type { Interval, Tick } from "./schedule.js";
-import type { StoredFile, StoredValue } from "./values.js";
+import type { JsonObject, StoredFile, StoredValue } from "./values.js";
 
 export interface VersionRecord {
   id: number;
@@ -89,12 +89,29 @@ export interface InstanceKey {
   mapIndex: number;
 }
 
+/** What a task asks, when that is more than whether to go on. */
+export interface Question {
+  subject: string;
+  body: string | null;
+  options: string[];
+  defaults: string[] | null;
+  /** Several options may be chosen. */
+  multiple: boolean;
+  /** The inputs to fill in, by name: each has a default `value`, a `description` and a JSON `schema`. */
+  params: JsonObject;
+  /** Who may answer. Anyone, if it is empty. */
+  assignees: string[];
+}
+
 /** What a running task says about itself. */
 export interface Details {
   progress?: { done: number; total: number };
   /** The commands, queries and requests that it ran, masked. */
   recorded?: { kind: string; text: string }[];
   files?: StoredFile[];
+  question?: Question;
+  /** Added by the scheduler. */
+  answer?: { by: string; at: number; choices: string[] };
 }
 
 /** One try. The current one is part of its instance; earlier ones are archived. */

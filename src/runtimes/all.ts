@@ -1,5 +1,6 @@
 import { createParser } from "./node/parse/parser.js";
 import { createRunnerPool } from "./node/run/pool.js";
+import { pythonRuntime } from "./python/lazy.js";
 import type { Runtime, RuntimeOptions } from "./runtime.js";
 
 function nodeRuntime(options: RuntimeOptions): Runtime {
@@ -17,5 +18,5 @@ function nodeRuntime(options: RuntimeOptions): Runtime {
 
 /** None of them starts a process until it is given work. */
 export function createRuntimes(options: RuntimeOptions): Runtime[] {
-  return [nodeRuntime(options)];
+  return [nodeRuntime(options), pythonRuntime(options)];
 }

@@ -30,6 +30,12 @@ export function maskedService(service: TaskService, masker: Masker): TaskService
     openFile: (file) => service.openFile(file),
     triggerRun: (request) => service.triggerRun(request),
     findRun: (query) => service.findRun(query),
+    async request(name, input) {
+      const { value } = input as { value?: StoredValue | null };
+      const result = await service.request(name, value ? { ...input, value: withSecrets(value, masker) } : input);
+      for (const item of Array.isArray(result) ? result : []) learn(item?.payload ?? item, masker);
+      return result;
+    },
     describe: (details) => service.describe(maskDetails(details, masker)),
   };
 }
@@ -37,8 +43,10 @@ export function maskedService(service: TaskService, masker: Masker): TaskService
 export function maskOutcome(outcome: Outcome, masker: Masker): Outcome {
   if (outcome.kind === "failure") return { ...outcome, error: maskFailure(outcome.error, masker) };
   if (outcome.kind === "skip") return { ...outcome, reason: maskAndCut(outcome.reason, masker) };
-  if (outcome.kind !== "success" || !outcome.value || masker.size === 0) return outcome;
-  return { ...outcome, value: withSecrets(outcome.value, masker) };
+  if (outcome.kind === "await_input") return { ...outcome, payload: maskAndCut(outcome.payload, masker) };
+  if (outcome.kind !== "success" || masker.size === 0) return outcome;
+  const events = outcome.events?.map(({ uri, payload }) => ({ uri, payload: payload && withSecrets(payload, masker) }));
+  return { ...outcome, ...(outcome.value && { value: withSecrets(outcome.value, masker) }), ...(events && { events }) };
 }
 
 function learn<T extends { secrets?: string[] } | null | undefined>(holder: T, masker: Masker): T {
@@ -66,7 +74,12 @@ function maskDetails(details: Details, masker: Masker): Details {
     kind: maskAndCut(kind, masker),
     text: maskAndCut(text, masker),
   }));
-  return recorded ? { ...details, recorded } : details;
+  const question = details.question && {
+    ...details.question,
+    subject: maskAndCut(details.question.subject, masker),
+    body: details.question.body && maskAndCut(details.question.body, masker),
+  };
+  return { ...details, ...(recorded && { recorded }), ...(question && { question }) };
 }
 
 function maskAndCut(text: string, masker: Masker): string {

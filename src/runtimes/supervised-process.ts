@@ -1,7 +1,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { afterPendingInput } from "./job-output.js";
 import { reapOnExit, spare } from "./reaper.js";
-import { killSessions, signal } from "./sessions.js";
+import { killSessions, makeExpendable, signal } from "./sessions.js";
 
 /**
  * A child in a session of its own, which the terminal's Ctrl-C does not reach. Its descendants die when it does, and
@@ -20,7 +20,10 @@ export class SupervisedProcess {
   ) {
     const child = spawn(command, parameters, { ...options, detached: true });
     this.child = child;
-    if (child.pid !== undefined) this.adopt(child.pid);
+    if (child.pid !== undefined) {
+      this.adopt(child.pid);
+      makeExpendable(child.pid);
+    }
     // A pipe breaks when the process ends, which is reported once, below.
     for (const pipe of child.stdio ?? []) pipe?.on("error", () => {});
     this.ended = new Promise((resolve) => {
@@ -54,7 +57,7 @@ export class SupervisedProcess {
   }
 }
 
-function describeExit(code: number | null, signalName: NodeJS.Signals | null): string {
+export function describeExit(code: number | null, signalName: NodeJS.Signals | null): string {
   if (signalName === null) return `exited with code ${code}`;
   if (signalName === "SIGKILL") return "was killed (SIGKILL), by someone or by the system for lack of memory";
   return `was ended by the signal ${signalName}`;

@@ -8,12 +8,13 @@ import type { Database } from "../store/database.js";
 import { findRun } from "../store/history.js";
 import { readValues } from "../store/xcoms.js";
 import type { Files } from "./files.js";
+import type { Secrets } from "./secrets/secrets.js";
 
 export interface TaskBackend {
   database: Database;
   cipher: Cipher;
   files: Pick<Files, "save" | "open">;
-  secrets: Pick<TaskService, "variable" | "connection">;
+  secrets: Pick<Secrets, "variable" | "connection"> & Partial<Pick<Secrets, "variables">>;
   submit: Submit;
   describe(token: string, details: Details): void;
 }
@@ -42,6 +43,10 @@ export function taskServiceFor(backend: TaskBackend, job: Job): TaskService {
       return { runId };
     },
     findRun: (query) => findRun(database, query),
+    async request(name, input) {
+      const { answerRequest } = await import("./task-requests.js");
+      return answerRequest({ ...backend, job, runKey: () => runKeyOf(job) }, name, input);
+    },
     describe: (details) => backend.describe(job.token, details),
   };
 }

@@ -1,5 +1,6 @@
-import type { InstanceKey } from "../model/records.js";
+import type { CallbackRecord, InstanceKey } from "../model/records.js";
 import type { Session } from "./database.js";
+import { discard } from "./discards.js";
 import { inChunks, prepared } from "./prepared.js";
 import { deleteValues } from "./xcoms.js";
 
@@ -17,12 +18,20 @@ export async function removeInstances(session: Session, keys: InstanceKey[]): Pr
   for (const key of keys) for (const remove of instanceDeleters) await remove(session, key);
 }
 
-export async function removeRuns({ queries }: Session, keys: number[]): Promise<void> {
+async function removeCallbacks(session: Session, column: "id" | "run_key", keys: number[]): Promise<void> {
+  const settled = session.queries.deleteFrom("callbacks").where(column, "in", keys).where("state", "!=", "owed");
+  const ids = (await settled.returning("id").execute()).map(({ id }) => id);
+  await discard(session, "callback", ids);
+}
+
+export async function removeRuns(session: Session, keys: number[]): Promise<void> {
+  const { queries } = session;
   for (const chunk of inChunks(keys)) {
-    for (const table of ["instances", "tries", "xcoms", "deliveries"] as const) {
+    for (const table of ["instances", "tries", "xcoms", "deliveries", "kept_values"] as const) {
       await queries.deleteFrom(table).where("run_key", "in", chunk).execute();
     }
-    await queries.deleteFrom("callbacks").where("run_key", "in", chunk).where("state", "!=", "owed").execute();
+    await removeCallbacks(session, "run_key", chunk);
+    await discard(session, "run", chunk);
     await queries.deleteFrom("runs").where("key", "in", chunk).execute();
   }
 }
@@ -55,6 +64,18 @@ async function removeUnusedVersions({ queries }: Session, before: number): Promi
   }
 }
 
+/** Alerts of import errors have no run, and a callback that was still owed has outlived its own. */
+async function removeStrayCallbacks(session: Session, before: number): Promise<void> {
+  const strays = await session.queries
+    .selectFrom("callbacks")
+    .leftJoin("runs", "runs.key", "callbacks.run_key")
+    .select(["id", "record"])
+    .where("runs.key", "is", null)
+    .execute();
+  const old = strays.flatMap(({ id, record }) => ((JSON.parse(record) as CallbackRecord).dueAt < before ? id : []));
+  for (const chunk of inChunks(old)) await removeCallbacks(session, "id", chunk);
+}
+
 /** Removes what is older than `before` and no remaining run needs. */
 export async function removeUnused(session: Session, before: number): Promise<void> {
   const { queries } = session;
@@ -64,5 +85,9 @@ export async function removeUnused(session: Session, before: number): Promise<vo
     .where("id", "not in", queries.selectFrom("deliveries").select("event_id"))
     .execute();
   await queries.deleteFrom("backfills").where("completed_at", "<", before).execute();
+  await queries.deleteFrom("audit").where("at", "<", before).execute();
+  await queries.deleteFrom("kept_values").where("expires_at", "<", Math.min(before, Date.now())).execute();
+  await queries.deleteFrom("tallies").where("count", "=", 0).execute();
+  await removeStrayCallbacks(session, before);
   await removeUnusedVersions(session, before);
 }

@@ -12,6 +12,7 @@ const PRIMARY_KEYS: { [T in SealedTable]: (keyof Tables[T] & string)[] } = {
   runs: ["key"],
   xcoms: ["run_key", "task_id", "map_index", "key"],
   asset_events: ["id"],
+  kept_values: ["scope", "key"],
 };
 
 /** Few, as a value may take megabytes and the scheduler waits for each transaction. */

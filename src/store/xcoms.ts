@@ -60,6 +60,12 @@ const selectSize = prepared((queries, query: ValueQuery) =>
 /** More than this, from all instances of a mapped task together, is not read into memory. */
 const MAX_GATHERED_BYTES = 256 * 1024 * 1024;
 
+export function checkGatheredSize(taskId: string, bytes: number): void {
+  if (bytes <= MAX_GATHERED_BYTES) return;
+  const size = `${Math.round(bytes / 2 ** 20)} MB, and the limit is ${MAX_GATHERED_BYTES / 2 ** 20} MB`;
+  throw new Refusal("invalid", `The values of "${taskId}" come to ${size}. Pass large data with saveFile.`);
+}
+
 export async function readValues(
   session: Session,
   cipher: Cipher,
@@ -67,10 +73,7 @@ export async function readValues(
 ): Promise<(StoredValue & { mapIndex: number })[]> {
   const { mapIndex } = query;
   const bytes = mapIndex === undefined ? ((await selectSize(session, query))[0]?.bytes ?? 0) : 0;
-  if (bytes > MAX_GATHERED_BYTES) {
-    const size = `${Math.round(bytes / 2 ** 20)} MB, and the limit is ${MAX_GATHERED_BYTES / 2 ** 20} MB`;
-    throw new Refusal("invalid", `The values of "${query.taskId}" come to ${size}. Pass large data with saveFile.`);
-  }
+  checkGatheredSize(query.taskId, bytes);
   const rows = await (mapIndex === undefined ? selectAll(session, query) : selectOne(session, { ...query, mapIndex }));
   return rows.map((row) => Object.assign(storedValueOf(row, cipher) as StoredValue, { mapIndex: row.map_index }));
 }

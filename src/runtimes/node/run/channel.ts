@@ -23,6 +23,7 @@ export class Channel {
     openFile: this.remote("openFile"),
     triggerRun: this.remote("triggerRun"),
     findRun: this.remote("findRun"),
+    request: this.remote("request"),
     describe: (details) => report({ type: "describe", details }),
   };
   private readonly socket: Socket;

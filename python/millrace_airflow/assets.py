@@ -1,0 +1,89 @@
+"""Asset events, both ways. To Millrace an alias is an asset, whose events say which asset each stands for."""
+
+from typing import Any
+
+from airflow.sdk.execution_time import comms
+
+from .channel import Channel, Json, MillraceError, instant, loaded, milliseconds, stored
+
+ALIAS_PREFIX = "alias:"
+
+
+def alias_uri(name: str) -> str:
+    return ALIAS_PREFIX + name
+
+
+def find_asset(channel: Channel, *, name: str | None = None, uri: str | None = None) -> Json | None:
+    found = channel.request("assets", **({"uri": uri} if uri else {"name": name}))
+    return next((asset for asset in found if not asset["uri"].startswith(ALIAS_PREFIX)), None)
+
+
+def uri_of(channel: Channel, name: str | None, uri: str | None) -> str:
+    asset = {"uri": uri} if uri else find_asset(channel, name=name)
+    if not asset:
+        raise MillraceError(f'No DAG declares an asset named "{name}".')
+    return str(asset["uri"])
+
+
+def find_events(channel: Channel, **query: object) -> list[Json]:
+    """With the fields that Airflow's two kinds of event share, and the alias that each came through."""
+    assets: dict[str, Json] = {}
+    events = []
+    for event in channel.request("assetEvents", **query):
+        uri, extra, source = event["uri"], loaded(event["payload"]), event["source"] or {}
+        alias = uri.removeprefix(ALIAS_PREFIX) if uri.startswith(ALIAS_PREFIX) else None
+        if alias and isinstance(extra, dict) and "uri" in extra:
+            uri, extra = extra["uri"], extra.get("extra")
+        if uri not in assets:
+            assets[uri] = find_asset(channel, uri=uri) or {"name": uri, "uri": uri, "group": "asset"}
+        events.append(
+            {
+                "id": event["id"],
+                "alias": alias,
+                "asset": assets[uri],
+                "timestamp": instant(event["at"]),
+                # A TypeScript task's event carries its result, which may be anything.
+                "extra": extra if isinstance(extra, dict) else {} if extra is None else {"value": extra},
+                "source_dag_id": source.get("dagId"),
+                "source_run_id": source.get("runId"),
+                "source_task_id": source.get("taskId"),
+                "source_map_index": source.get("mapIndex", -1),
+            }
+        )
+    return events
+
+
+def consumed_events(channel: Channel) -> list[Json]:
+    events = find_events(channel, ofRun=True)
+    for event in events:
+        alias, asset = event.pop("alias"), event["asset"]
+        del event["id"]
+        event["source_aliases"] = [{"name": alias}] if alias else []
+        event["asset"] = {"name": asset["name"], "uri": asset["uri"], "extra": {}}
+    return events
+
+
+def past_events(channel: Channel, uri: str, query: Any) -> comms.AssetEventsResult:
+    span = {"from": milliseconds(query.after), "to": milliseconds(query.before)}
+    events = find_events(channel, uri=uri, latestFirst=not query.ascending, limit=query.limit, **span)
+    for event in events:
+        del event["alias"]
+        event["created_dagruns"] = []
+    return comms.AssetEventsResult.model_validate({"asset_events": events})
+
+
+def produced_events(channel: Channel, success: comms.SucceedTask) -> list[Json]:
+    reported: list[Any] = success.outlet_events or []
+    if any(event.get("partition_key") for event in reported):
+        raise MillraceError("Millrace does not support asset partitions, and the task gave an event a partition key.")
+    extras = {event["dest_asset_key"]["uri"]: event["extra"] for event in reported if "source_alias_name" not in event}
+    outlets = [outlet for outlet in success.task_outlets or [] if outlet.type != "AssetAlias"]
+    aliases = {outlet.name for outlet in success.task_outlets or [] if outlet.type == "AssetAlias"}
+    uris = dict.fromkeys(uri_of(channel, outlet.name, outlet.uri) for outlet in outlets)
+    events = [(uri, extras.get(uri, {})) for uri in uris]
+    for event in reported:
+        if event.get("source_alias_name") in aliases:
+            direct = (event["dest_asset_key"]["uri"], event["extra"])
+            events += [] if direct in events else [direct]
+            events.append((alias_uri(event["source_alias_name"]), {"uri": direct[0], "extra": direct[1]}))
+    return [{"uri": uri, "payload": stored(extra)} for uri, extra in events]

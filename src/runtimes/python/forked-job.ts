@@ -1,0 +1,72 @@
+import type { CallbackJob, Outcome, TaskJob } from "../../model/jobs.js";
+import { Masker } from "../../values/masking.js";
+import { JobOutput } from "../job-output.js";
+import { learnFromJob, maskOutcome } from "../masked-job.js";
+import type { JobHost } from "../runtime.js";
+import { cancelled, failed, type Stop, startTimer, timedOut } from "../stops.js";
+import { converse, tell } from "./conversation.js";
+import type { WarmProcess } from "./warm-process.js";
+
+/** Airflow's own time-out comes first, so that the task fails in the way that its callbacks expect. */
+const TIMEOUT_MARGIN_MS = 2000;
+/** For the operator's `on_kill`. */
+const STOP_GRACE_MS = 5000;
+const CALLBACKS_TIMEOUT_MS = 120_000;
+
+export interface Assignment<J> {
+  job: J;
+  host: JobHost;
+  warm: WarmProcess;
+  /** Holds the version's files. */
+  folder: string;
+  /** Its reason is for the user. */
+  signal: AbortSignal;
+}
+
+/** Resolves when nothing of the job runs any more. Airflow runs a task's callbacks in its process, before that. */
+export async function runInFork(
+  { job, host, warm, folder, signal }: Assignment<TaskJob | CallbackJob>,
+  loadTimeoutMs: number,
+): Promise<Outcome> {
+  const fork = await warm.fork();
+  const masker = new Masker();
+  learnFromJob(job, masker);
+  const output = new JobOutput(host.log, masker);
+  for (const stream of ["stdout", "stderr"] as const)
+    fork[stream].on("data", (text: string) => output.write(stream, text));
+
+  let outcome: Outcome | undefined;
+  let stopped: Stop | undefined;
+  let stopTimer = (): void => {};
+  function stop(reason: Stop): void {
+    if (stopped) return;
+    stopped = reason;
+    if (outcome) host.log.write("system", `${reason.message}\n`);
+    fork.terminate();
+    stopTimer();
+    stopTimer = startTimer(STOP_GRACE_MS, fork.kill);
+  }
+  function allow(what: string, limitMs: number | undefined, marginMs = 0): void {
+    if (stopped) return;
+    stopTimer();
+    if (limitMs !== undefined) stopTimer = startTimer(limitMs + marginMs, () => stop(timedOut(what, limitMs)));
+  }
+
+  converse(fork.control, { service: host.service, masker }, (news) => {
+    if (news.type === "started") allow(`The ${job.kind}`, job.timeoutMs, TIMEOUT_MARGIN_MS);
+    if (news.type === "done") warm.preload(news.imported);
+    if (news.type !== "outcome" || stopped || outcome) return;
+    outcome = news.outcome;
+    allow("The task's callbacks", CALLBACKS_TIMEOUT_MS);
+  });
+  allow("Loading the DAG's file", loadTimeoutMs);
+  const cancel = (): void => stop(cancelled(signal.reason));
+  signal.addEventListener("abort", cancel);
+  if (signal.aborted) cancel();
+  else tell(fork.control, { kind: job.kind, job, folder });
+
+  const how = await fork.ended;
+  stopTimer();
+  output.end();
+  return maskOutcome(outcome ?? failed(stopped ?? { name: "ProcessDied", message: `The process ${how}.` }), masker);
+}

@@ -1,0 +1,84 @@
+import { join } from "node:path";
+import type { DagSpec } from "../../model/dag.js";
+import type { ImportError } from "../../model/errors.js";
+import { checkSchedule } from "../../schedule/timetable.js";
+import { Masker } from "../../values/masking.js";
+import type { Dependencies, ParseResult, RuntimeOptions, TaskService } from "../runtime.js";
+import { startTimer } from "../stops.js";
+import { bundleOf } from "./bundles.js";
+import { converse, tell } from "./conversation.js";
+import type { WarmProcess } from "./warm-process.js";
+
+type Parsed = {
+  dependencies: Dependencies;
+  /** It asked for a variable or a connection, or used the network: it may come out otherwise with no file changed. */
+  volatile: boolean;
+} & (
+  | {
+      dags: DagSpec[];
+      declaredIn: Record<string, string>;
+      /** In base 64. */
+      sources: Record<string, string>;
+      error?: undefined;
+    }
+  | { error: ImportError }
+);
+
+function serviceOf({ secrets }: RuntimeOptions): TaskService {
+  const refuse = (): never => {
+    throw new Error("While a file loads it can read variables and connections, and nothing else. Do this in a task.");
+  };
+  return {
+    ...{ pullValue: refuse, pushValue: refuse, saveFile: refuse, openFile: refuse },
+    ...{ triggerRun: refuse, findRun: refuse, request: refuse, describe: refuse },
+    variable: async (key) => secrets?.variable(key) ?? null,
+    connection: async (id) => secrets?.connection(id) ?? null,
+  };
+}
+
+function resultOf(file: string, parsed: Parsed, masker: Masker): ParseResult {
+  const { dependencies } = parsed;
+  if (parsed.error) return { dependencies, error: { ...parsed.error, message: masker.mask(parsed.error.message) } };
+  const { dags, declaredIn } = parsed;
+  for (const { id, schedule } of dags) {
+    try {
+      checkSchedule(schedule);
+    } catch (error) {
+      return { dependencies, error: { file, message: `DAG "${id}": ${(error as Error).message}` } };
+    }
+  }
+  const sources = Object.entries(parsed.sources).map(([path, content]) => [path, Buffer.from(content, "base64")]);
+  return { dependencies, dags, declaredIn, bundle: bundleOf(Object.fromEntries(sources), dags) };
+}
+
+export function unloadable(file: string, message: string, { dagsFolder }: RuntimeOptions): ParseResult {
+  return { dependencies: { paths: [join(dagsFolder, file)], environment: [] }, error: { file, message } };
+}
+
+export async function parseInFork(
+  warm: WarmProcess,
+  file: string,
+  options: RuntimeOptions,
+): Promise<{ result: ParseResult; volatile: boolean }> {
+  const fork = await warm.fork();
+  const masker = new Masker();
+  let parsed: Parsed | undefined;
+  let late = false;
+  const stopTimer = startTimer(options.parseTimeoutMs, () => {
+    late = true;
+    fork.kill();
+  });
+  converse<Parsed>(fork.control, { service: serviceOf(options), masker }, (news) => {
+    if (news.type !== "done") return;
+    parsed = news.result;
+    warm.preload(news.imported);
+  });
+  tell(fork.control, { kind: "parse", file });
+  const how = await fork.ended;
+  stopTimer();
+  if (parsed) return { result: resultOf(file, parsed, masker), volatile: parsed.volatile || "error" in parsed };
+  const message = late
+    ? `It took more than ${options.parseTimeoutMs / 1000} s to load. Move slow work into a task, or raise parseTimeout.`
+    : `The process that loaded it ${how}.`;
+  return { result: unloadable(file, message, options), volatile: true };
+}

@@ -1,0 +1,105 @@
+// Runs Airflow's DAG files, through the shim in `python/`.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { dirname, join } from "node:path";
+import pLimit from "p-limit";
+import type { Job, Outcome } from "../../model/jobs.js";
+import type { Execution, JobHost, ParseResult, RuntimeOptions } from "../runtime.js";
+import { failed } from "../stops.js";
+import { unpack } from "./bundles.js";
+import { runInFork } from "./forked-job.js";
+import { parseInFork, unloadable } from "./parse.js";
+import { Triggerer } from "./triggerer.js";
+import { WarmProcess } from "./warm-process.js";
+
+/** As often as Airflow loads every file. */
+const RELOAD_MS = 30_000;
+const STOPPING = "Millrace was stopped while this was running.";
+
+export class PythonRuntime {
+  private warm: WarmProcess | undefined;
+  private readonly triggerer = new Triggerer();
+  private readonly parsing = pLimit(Math.max(4, availableParallelism()));
+  private readonly unpacking = new Map<string, Promise<string>>();
+  private readonly running = new Map<AbortController, Promise<void>>();
+  private reloading: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  constructor(private readonly options: RuntimeOptions) {}
+
+  async parse(file: string): Promise<ParseResult> {
+    const { result, volatile } = await this.parsing(async () => parseInFork(this.started(), file, this.options)).catch(
+      (error: Error) => ({ result: unloadable(file, error.message, this.options), volatile: true }),
+    );
+    if (volatile && !this.closed) result.dependencies.paths.push(this.clockFile());
+    return result;
+  }
+
+  run(job: Job, host: JobHost): Execution {
+    const controller = new AbortController();
+    const finished = this.outcomeOf(job, host, controller.signal)
+      .catch(({ message }: Error): Outcome => {
+        const waitsOn = this.closed && job.kind === "trigger";
+        return waitsOn ? { kind: "defer", payload: job.payload } : failed({ name: "StartError", message });
+      })
+      .then((outcome) => {
+        this.running.delete(controller);
+        host.settle(outcome);
+        host.exited();
+      });
+    this.running.set(controller, finished);
+    return { cancel: (reason) => controller.abort(reason) };
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    clearInterval(this.reloading);
+    // Killed first, so that no trigger hears of this as a cancellation and ends the outside job that it waits for.
+    const closing = this.warm?.close();
+    for (const controller of this.running.keys()) controller.abort(STOPPING);
+    await Promise.all([closing, ...this.running.values()]);
+  }
+
+  private async outcomeOf(job: Job, host: JobHost, signal: AbortSignal): Promise<Outcome> {
+    // The conf has passed the params' schema, and Airflow merges the defaults in for each task.
+    if (job.kind === "params") return { kind: "success", value: { encoding: "json", text: job.conf } };
+    const folder = await this.unpacked(job.code?.bundle as string);
+    await this.started().ready;
+    const assignment = { host, warm: this.started(), folder, signal };
+    if (job.kind === "trigger") return this.triggerer.run({ ...assignment, job });
+    return runInFork({ ...assignment, job }, this.options.parseTimeoutMs);
+  }
+
+  private unpacked(hash: string): Promise<string> {
+    const folder = this.unpacking.get(hash) ?? unpack(hash, this.options).finally(() => this.unpacking.delete(hash));
+    this.unpacking.set(hash, folder);
+    return folder;
+  }
+
+  private started(): WarmProcess {
+    if (this.closed) throw new Error(STOPPING);
+    if (this.warm) return this.warm;
+    const warm = new WarmProcess(this.options);
+    this.warm = warm;
+    void warm.ended.then(() => {
+      this.warm = undefined;
+    });
+    return warm;
+  }
+
+  /** A file that keeps changing. What depends on it is loaded again and again. */
+  private clockFile(): string {
+    const path = join(this.options.cacheFolder, "python", "clock");
+    const tick = (): void => {
+      try {
+        mkdirSync(dirname(path), { recursive: true });
+        writeFileSync(path, String(Date.now()));
+      } catch (error) {
+        process.emitWarning(`Python DAGs will not follow changes to variables: ${(error as Error).message}`);
+      }
+    };
+    if (!this.reloading) tick();
+    this.reloading ??= setInterval(tick, RELOAD_MS).unref();
+    return path;
+  }
+}

@@ -1,0 +1,98 @@
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { runTrial, type TrialOptions } from "../../../src/engine/trial.js";
+import { createRuntimes } from "../../../src/runtimes/all.js";
+import type { Bundle, Runtime } from "../../../src/runtimes/runtime.js";
+import { createFiles } from "../../../src/services/files.js";
+import { PYTHON } from "../airflow.js";
+import { airflowAnswers, examplesIn, LOGICAL_DATE, type Result } from "./examples.js";
+
+export interface Verdict {
+  file: string;
+  dagId?: string;
+  verdict: "agrees" | "differs" | "refused" | "no answer";
+  tasks?: number;
+  reason?: string;
+}
+
+const TIMES = /\d{4}-\d\d-\d\d[T ]\d\d(:|%3A)\d\d(:|%3A)\d\d(\.\d+)?|\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \w+ \d{4}/g;
+
+/** Leaves out only what the clock gave: times on other days than the logical date, and a serialised datetime's. */
+function withoutClock(value: unknown): unknown {
+  const text = JSON.stringify(value ?? null, (key, inner) => (key === "timestamp" ? "<time>" : inner));
+  return JSON.parse(text.replace(TIMES, (time) => (time.startsWith(LOGICAL_DATE.slice(0, 10)) ? time : "<time>")));
+}
+
+function differences(airflow: Result, millrace: Result): string[] {
+  const names = new Set([airflow, millrace].flatMap(({ tasks }) => Object.keys(tasks ?? {})));
+  const pairs = [...names].map((name) => [name, airflow.tasks?.[name], millrace.tasks?.[name]] as const);
+  return [["the run", airflow.state, millrace.state] as const, ...pairs]
+    .filter(([, theirs, ours]) => !isDeepStrictEqual(withoutClock(theirs), withoutClock(ours)))
+    .map(([name, theirs, ours]) => `${name}: Airflow ${JSON.stringify(theirs)}, Millrace ${JSON.stringify(ours)}`);
+}
+
+async function onMillrace(dagId: string, options: Pick<TrialOptions, "runtimes" | "dags" | "findDags" | "files">) {
+  const { run, instances } = await runTrial({
+    ...options,
+    run: { dagId, logicalDate: Date.parse(LOGICAL_DATE) },
+    secrets: { variable: async () => null, connection: async () => null },
+    parallelism: 4,
+    skipWaits: true,
+    output() {},
+    async answer({ details }) {
+      const choices = details?.question?.defaults ?? details?.question?.options.slice(0, 1);
+      return { approved: true, user: "test", choices };
+    },
+  });
+  const tasks = instances.map(({ taskId, mapIndex, state, values }) => {
+    const xcoms = Object.fromEntries([...values].map(([key, { text }]) => [key, JSON.parse(text)]));
+    return [`${taskId}[${mapIndex}]`, { state, xcoms }];
+  });
+  return { state: run.state, tasks: Object.fromEntries(tasks) };
+}
+
+/** Runs the examples, or those in the `only` files, on both. `folder` is for scratch files. */
+export async function* compare(folder: string, only?: string[]): AsyncGenerator<Verdict> {
+  const project = examplesIn(folder);
+  const answers = await airflowAnswers(project, only ?? project.files);
+  const bundles = new Map<string, Bundle>();
+  const python = createRuntimes({
+    ...project,
+    python: PYTHON,
+    cacheFolder: join(folder, "cache"),
+    parseTimeoutMs: 120_000,
+    loadBundle: async (hash) => bundles.get(hash) as Bundle,
+  }).find(({ name }) => name === "python") as Runtime;
+
+  async function load(file: string) {
+    const parsed = await python.parse(file);
+    if (parsed.error) return { refusal: parsed.error.message, dags: [] };
+    bundles.set(parsed.bundle.hash, parsed.bundle);
+    return { dags: parsed.dags.map((spec) => ({ spec, bundle: parsed.bundle.hash })) };
+  }
+  const shared = {
+    // One warm process serves every trial.
+    runtimes: [{ ...python, close: async () => {} }],
+    files: createFiles(join(folder, "files")),
+    findDags: async (dagId: string) => (await load(`${dagId}.py`)).dags,
+  };
+
+  try {
+    for (const [file, { dags: expected, error }] of answers) {
+      if (error)
+        yield { file, verdict: "no answer", reason: `Airflow cannot load it: ${error.trim().split("\n").at(-1)}` };
+      const { refusal, dags } = await load(file);
+      for (const [dagId, airflow] of Object.entries(expected)) {
+        if (airflow.error) yield { file, dagId, verdict: "no answer", reason: `dag.test() raises ${airflow.error}` };
+        else if (refusal) yield { file, dagId, verdict: "refused", reason: refusal };
+        else {
+          const reason = differences(airflow, await onMillrace(dagId, { ...shared, dags })).join("\n");
+          const tasks = Object.keys(airflow.tasks ?? {}).length;
+          yield reason ? { file, dagId, verdict: "differs", reason } : { file, dagId, verdict: "agrees", tasks };
+        }
+      }
+    }
+  } finally {
+    await python.close();
+  }
+}

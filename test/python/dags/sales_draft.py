@@ -1,0 +1,1 @@
+raise RuntimeError("This airflow dag is ignored.")

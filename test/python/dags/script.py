@@ -1,0 +1,1 @@
+raise RuntimeError("A script that has nothing to do with scheduling.")
