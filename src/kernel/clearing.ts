@@ -1,10 +1,11 @@
 import type { CommandInput } from "../model/commands.js";
 import type { DagSpec } from "../model/dag.js";
-import type { VersionRecord } from "../model/records.js";
-import type { Instance, Run } from "./entities.js";
+import { isFinal, type VersionRecord } from "../model/records.js";
+import type { Instance, Run, Task } from "./entities.js";
 import { graphOf } from "./graph.js";
 import { cancel, retireTry, setState } from "./instances.js";
 import { layOut } from "./layout.js";
+import { resize, widthOf } from "./mapping.js";
 import { stirDependents } from "./past.js";
 import { CUT_SHORT, reopen } from "./runs.js";
 import { across, instancesAt, select } from "./selection.js";
@@ -65,6 +66,13 @@ export function reset(state: State, instance: Instance): void {
 const shapeOfParams = (spec: DagSpec): string | undefined =>
   JSON.stringify(spec.params, (key, value) => (key === "default" ? undefined : value));
 
+/** A task that is still to run, on a shorter list, loses its other items before any child is judged by them. */
+function dropSurplus(state: State, task: Task): void {
+  const waits = task.instances.some(({ record }) => !isFinal(record.state) && record.state !== "running");
+  const width = task.expanded && waits ? widthOf(task) : undefined;
+  if (typeof width === "number" && width < task.instances.length) resize(state, task, width);
+}
+
 function moveTo(state: State, run: Run, version: VersionRecord): void {
   cancel(state, run.parsingParams, "The run moved to a newer version.");
   if (shapeOfParams(version.spec) !== shapeOfParams(run.version.spec)) run.record.params = null;
@@ -73,6 +81,7 @@ function moveTo(state: State, run: Run, version: VersionRecord): void {
   for (const follower of run.followers) stirDependents(state, follower);
   // A task may wait on what the new graph puts before it, or on the params.
   for (const instance of run.instances) if (instance.record.state === "scheduled") setState(state, instance, "none");
+  for (const task of run.tasks) dropSurplus(state, task);
 }
 
 export function clear(state: State, run: Run, request: Request, instances: Instance[]): void {

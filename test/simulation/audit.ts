@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { CUT_SHORT } from "../../src/kernel/runs.js";
 import type { Changes } from "../../src/model/changes.js";
-import { type InstanceKey, type InstanceRecord, isFinal, type RunRecord } from "../../src/model/records.js";
+import { type InstanceRecord, isFinal, type RunRecord } from "../../src/model/records.js";
 import type { CommandEvent, Event } from "../../src/scheduler/step.js";
 import { endingOf, evaluate, taskOf } from "./evaluator.js";
 import { OWN_SKIP } from "./executor.js";
@@ -15,8 +15,6 @@ interface Commit {
   batch: Event[];
   /** Whether a person has cleared or marked something in it. */
   byHand: boolean;
-  /** Items that had ended, and that it drops from a shorter list. Until then they counted for their children. */
-  dropped: InstanceKey[];
 }
 
 export class Audit {
@@ -29,8 +27,7 @@ export class Audit {
   watch(changes: Changes, batch: Event[]) {
     const { store } = this.floor;
     const commands = batch.flatMap((event) => (event.kind === "command" && !event.input.dryRun ? event.name : []));
-    const dropped = changes.removedInstances.filter((key) => isFinal(store.cell(key)?.record.state));
-    const commit = { changes, batch, dropped, byHand: commands.some((name) => /^(clear|mark)/.test(name)) };
+    const commit = { changes, batch, byHand: commands.some((name) => /^(clear|mark)/.test(name)) };
     const runs = Array.from(changes.runs, ({ key }) => store.rows.get(key)?.run);
     const erased = new Set(changes.removedInstances.map(nameOf));
     const instances = Array.from(changes.instances, (key) =>
@@ -223,13 +220,7 @@ export class Audit {
       assert(!store.specOf(run).params || run.params, `${name} started without params`);
     } else if (ruled && !reason.startsWith("The sensor gave up")) {
       const { against } = evaluate(store, record);
-      const outdated = commit.dropped.some(
-        ({ runKey, taskId, mapIndex }) => runKey === run.key && mapIndex >= 0 && task.upstream.includes(taskId),
-      );
-      assert(
-        outdated || against.includes(state),
-        `${name} is ${state} (${reason}); the rules say ${against[0] ?? "run"}`,
-      );
+      assert(against.includes(state), `${name} is ${state} (${reason}); the rules say ${against[0] ?? "run"}`);
     }
     if (state === "success") this.checkSuccess(commit, before, record, task);
   }

@@ -91,6 +91,18 @@ describe("mapping", () => {
     expect(hand.states("r", "second")).toEqual(["skipped"]);
   });
 
+  test("a failed item that a new version's list no longer has does not fail what follows", async () => {
+    const tasks = (length) => ({ item: { axes: [{ length }] }, total: { upstream: ["item"] }, other: {} });
+    await hand.deploy(tasks(2));
+    await hand.trigger("r");
+    await hand.finish("r/item/0");
+    await hand.finish("r/item/1", FAILURE);
+    await hand.deploy(tasks(1));
+    await hand.ask("clear", { runId: "r", tasks: [{ taskId: "total" }, { taskId: "item", mapIndex: 0 }] });
+    expect(hand.states("r", "item")).toEqual(["running"]);
+    expect(hand.states("r", "total")).toEqual(["none"]);
+  });
+
   test("a mapped task's skips take effect when its last item ends without a say", async () => {
     await hand.deploy({
       gate: { axes: [{ length: 2 }] },

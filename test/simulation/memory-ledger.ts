@@ -125,9 +125,9 @@ export class MemoryLedger implements Ledger {
     return this.between(dagId, from, to).map(({ runId, logicalDate, state }) => ({ runId, logicalDate, state }));
   }
 
-  async endedKeys(before: number) {
+  async endedKeys(before: number, limit?: number) {
     const ended = this.runsOf().filter(({ endedAt }) => endedAt !== null && endedAt < before);
-    return ended.sort((a, b) => a.endedAt - b.endedAt).map(({ key }) => key);
+    return ended.sort((a, b) => a.endedAt - b.endedAt).map(({ key }) => key).slice(0, limit);
   }
 
   private between(dagId: string, from = -Infinity, to = Infinity) {
