@@ -6,61 +6,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { createApp } from "../src/api/app.js";
-import { Changes } from "../src/model/changes.js";
-import type { InstanceRecord } from "../src/model/records.js";
 import { issueToken } from "../src/services/access/tokens.js";
 import { ensureAdmin } from "../src/services/access/users.js";
-import { insertAudit } from "../src/store/audit.js";
-import { writeChanges } from "../src/store/commit.js";
-import { HOUR_MS, keepingTallies } from "../src/store/tallies.js";
+import { HOUR_MS } from "../src/store/tallies.js";
 import { openEngine } from "../test/support/live-engine.js";
+import { HISTORY_FILES, writeHistory } from "./support/history.js";
 
 const { values, positionals } = parseArgs({ options: { burst: { type: "boolean" } }, allowPositionals: true });
-const [DAGS, TASKS, ROUNDS, FAILING_EVERY] = [20, 20, 25, 13];
+const ROUNDS = 25;
 const MANY = Number(positionals[0] ?? 1_000_000);
 const NOW = Date.now();
-const FILE = `import { dag } from "millrace";
-  ${Array.from({ length: DAGS }, (_, index) => `export const dag${index} = declare("dag_${index}");`).join("\n")}
-  function declare(id: string) {
-    return dag(id, {}, (d) => { for (let task = 0; task < ${TASKS}; task++) d.task("task_" + task, () => task); });
-  }`;
-
-type Engine = Awaited<ReturnType<typeof openEngine>>;
-
-/** Runs each DAG for real, then writes copies of those runs as the scheduler would have. */
-async function writeHistory(engine: Engine, instances: number): Promise<void> {
-  const { database, cipher } = engine.platform;
-  const models = await Promise.all(Array.from({ length: DAGS }, (_, index) => engine.run(`dag_${index}`)));
-  const rounds = instances / TASKS / DAGS - 1;
-  const spacing = values.burst ? Math.floor((23 * HOUR_MS) / rounds) : HOUR_MS;
-  await engine.submit("prune", { before: Date.now() + 1 });
-  for (let round = 0, key = DAGS; round <= rounds; round++) {
-    const changes = new Changes();
-    const at = NOW - 60_000 - (rounds - round) * spacing;
-    const times = { startedAt: at, endedAt: at + 5000 };
-    for (const [place, model] of models.entries()) {
-      const fails = (rounds - round + place) % FAILING_EVERY === 0;
-      const dates = { logicalDate: at, runAfter: at, queuedAt: at, ...times };
-      changes.runs.add({
-        ...model,
-        ...dates,
-        key: ++key,
-        runId: `run_${rounds - round}`,
-        state: fails ? "failed" : "success",
-      });
-      for (const [index, instance] of model.instances.entries()) {
-        const failure: Partial<InstanceRecord> = { state: "failed", error: { name: "Error", message: "It broke" } };
-        const copy = { ...instance, ...times, runKey: key, ...(fails && index === 0 && failure) };
-        changes.instances.add(copy);
-        changes.values.push({ instance: copy, key: "return_value", value: { encoding: "json", text: "1" }, at });
-      }
-    }
-    await database.transaction(async (session) => {
-      await keepingTallies(session, changes, () => writeChanges(session, cipher, changes));
-      await insertAudit(session, [{ at, event: "patch_dag", owner: "admin", dagId: `dag_${round % DAGS}` }]);
-    });
-  }
-}
 
 const iso = (instant: number): string => new Date(instant).toISOString();
 const day = iso((Math.floor(NOW / HOUR_MS) - 24) * HOUR_MS);
@@ -126,8 +81,8 @@ const SCANS = [
 
 async function install(instances: number) {
   const folder = mkdtempSync(join(tmpdir(), "millrace-bench-"));
-  const engine = await openEngine({ folder, files: { "all.ts": FILE }, settings: { parallelism: 2 } });
-  await writeHistory(engine, instances);
+  const engine = await openEngine({ folder, files: HISTORY_FILES, settings: { parallelism: 2 } });
+  await writeHistory(engine, instances, { now: NOW, burst: values.burst });
   await ensureAdmin(engine.platform);
   const { token } = await issueToken(engine.platform.database, { username: "admin", kind: "api" });
   const app = createApp(engine.platform);

@@ -2,31 +2,26 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
 import {
-  connectPostgres,
   exec,
   freePort,
   HOST,
-  now,
   parallel,
-  processTree,
   range,
-  sleep,
-  startPostgres,
+  requestJson,
   startServer,
-  sum,
   tempDir,
   until,
-  which,
+  watchedPostgres,
 } from "./harness.mjs";
+import { untilHealthy } from "./operations.mjs";
+import { environmentFor, program, untilSuccess } from "./python.mjs";
 
-export const sizes = { chain: 20, fanout: 100, runs: 20, shell: 10, latency: 20 };
-export const warmUpSize = () => parallel() + 1; // every executor worker loads its modules on its first task
+export const sizes = { chain: 20, fanout: 100, runs: 20, shell: 10, latency: 10 };
+export const warmUpSize = () => 2;
 export const idleMs = 1000;
 
-// Without cached bytecode (a read-only install, or PYTHONDONTWRITEBYTECODE) Airflow would recompile on every import.
-const BYTECODE = fileURLToPath(new URL(`node_modules/.cache/python-${process.getuid()}`, import.meta.url));
+const AIRFLOW = program("airflow", "airflow");
 
 const TUNING = {
   CORE__PARALLELISM: parallel(),
@@ -82,9 +77,8 @@ const DAGS = {
     last()`,
 };
 
-/** An empty Airflow home on a loopback port, cut off from any Airflow settings in the caller's environment. */
-export async function createHome(settings = {}) {
-  const airflow = which("airflow");
+/** An empty Airflow home on a loopback port. */
+async function createHome(settings = {}) {
   const home = tempDir("airflow");
   const [port, password] = [await freePort(), randomUUID()];
   const url = `http://${HOST}:${port}`;
@@ -97,148 +91,79 @@ export async function createHome(settings = {}) {
     CORE__HOSTNAME_CALLABLE: "socket.gethostname",
     ...settings,
   };
-  const env = Object.fromEntries([
-    ...Object.entries(process.env).filter(([key]) => !/^AIRFLOW|^PYTHONDONTWRITEBYTECODE$|_proxy$/i.test(key)),
-    ...Object.entries(all).map(([key, value]) => [`AIRFLOW__${key}`, value]),
-    ["AIRFLOW_HOME", home],
-    ["PYTHONPYCACHEPREFIX", BYTECODE],
-  ]);
-  fs.mkdirSync(BYTECODE, { recursive: true });
+  const variables = Object.fromEntries(Object.entries(all).map(([key, value]) => [`AIRFLOW__${key}`, value]));
+  const env = environmentFor("airflow", { ...variables, AIRFLOW_HOME: home });
+  const write = (file, text, options) => fs.writeFileSync(path.join(home, file), text, options);
   fs.mkdirSync(path.join(home, "dags"));
-  fs.writeFileSync(
-    path.join(home, "simple_auth_manager_passwords.json.generated"),
-    JSON.stringify({ admin: password }),
-  );
-  let token;
-  async function api(route, body) {
-    const response = await fetch(url + route, {
-      headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
-      ...(body && { method: "POST", body: JSON.stringify(body) }),
-    });
-    if (!response.ok) throw new Error(`${route}: ${response.status} ${await response.text()}`);
-    return response.json();
-  }
+  write("simple_auth_manager_passwords.json.generated", JSON.stringify({ admin: password }));
+
+  // Two components start log servers on all interfaces, and `standalone` has no flag against it. It runs `airflow` from PATH.
+  const wrapper = `#!/bin/sh\ncase "$1" in scheduler|triggerer) set -- "$@" --skip-serve-logs;; esac\nexec "${AIRFLOW}" "$@"\n`;
+  fs.mkdirSync(path.join(home, "bin"));
+  write("bin/airflow", wrapper, { mode: 0o755 });
+  env.PATH = path.join(home, "bin") + path.delimiter + env.PATH;
   return {
-    airflow,
-    home,
-    env,
-    api,
-    cli: (...args) => exec(airflow, args, { env, cwd: home }),
-    serve: (...args) => startServer(airflow, args, { env, cwd: home, log: path.join(home, `${args[0]}.log`) }),
-    login: async () => (token = (await api("/auth/token", { username: "admin", password })).access_token),
-    healthy: (...parts) =>
-      until(
-        "Airflow",
-        async () => {
-          const health = await api("/api/v2/monitor/health").catch(() => null);
-          return health && parts.every((part) => health[part].status === "healthy");
-        },
-        { every: 200 },
-      ),
-    writeDag: (id, body) =>
-      fs.writeFileSync(
-        path.join(home, "dags", `${id}.py`),
-        `from airflow.sdk import DAG, task\nwith DAG("${id}"):${body}\n`,
-      ),
+    url,
+    password: () => password,
+    cli: (...args) => exec("airflow", args, { env, cwd: home }),
+    serve: (command) => startServer("airflow", [command], { env, cwd: home, log: path.join(home, `${command}.log`) }),
+    writeDag: (id, body) => write(`dags/${id}.py`, `from airflow.sdk import DAG, task\nwith DAG("${id}"):${body}\n`),
   };
 }
 
-export async function start({ workload, sizes }) {
-  const url = await startPostgres();
-  const db = await connectPostgres(url);
-  const query = async (sql, ...values) => (await db.query(sql, values)).rows;
-  const { api, cli, serve, login, healthy, writeDag } = await createHome({
+/** Default settings, so SQLite, but no example DAGs. */
+export async function createProject() {
+  const project = await createHome();
+  project.writeDag("three", DAGS.chain(3));
+  return { ...project, parts: ["scheduler", "dag_processor", "triggerer"] };
+}
+
+export async function start({ plan }) {
+  const { databaseUrl, query } = await watchedPostgres();
+  const { url, password, cli, serve, writeDag } = await createHome({
     ...TUNING,
-    DATABASE__SQL_ALCHEMY_CONN: url,
+    DATABASE__SQL_ALCHEMY_CONN: databaseUrl,
   });
-  const dagId = (n) => (DAGS[workload].length ? `${workload}${n}` : workload);
-  for (const n of sizes) writeDag(dagId(n), DAGS[workload](n));
+  const dagId = (workload, n) => (DAGS[workload].length ? `${workload}${n}` : workload);
+  const dags = new Map(
+    plan.flatMap(({ workload, sizes }) => sizes.map((n) => [dagId(workload, n), DAGS[workload](n)])),
+  );
+  dags.set("warm", DAGS.chain(parallel() + 1));
+  for (const [id, body] of dags) writeDag(id, body);
   await cli("db", "migrate");
-  serve("api-server");
-  serve("dag-processor");
-  serve("scheduler", "--skip-serve-logs");
-  await healthy("scheduler", "dag_processor");
-  await login();
+  for (const command of ["api-server", "dag-processor", "scheduler"]) serve(command);
+  await untilHealthy(url, ["scheduler", "dag_processor"]);
+  const token = (await requestJson(`${url}/auth/token`, { body: { username: "admin", password: password() } }))
+    .access_token;
   await until("the DAGs to be parsed", async () => {
     const [broken] = await query("select stacktrace from import_error");
     if (broken) throw new Error(broken.stacktrace);
-    return (await query("select distinct dag_id from serialized_dag")).length === new Set(sizes.map(dagId)).size;
+    return (await query("select distinct dag_id from serialized_dag")).length === dags.size;
   });
 
-  // Triggers through the REST API, but watches the database: polling the API would slow the tasks, which use it too.
   async function run(id, count = 1) {
     const runIds = range(count).map(() => randomUUID());
-    await Promise.all(
-      runIds.map((dag_run_id, seed) =>
-        api(`/api/v2/dags/${id}/dagRuns`, { dag_run_id, logical_date: null, conf: { seed } }),
-      ),
-    );
-    await until(
-      id,
-      async () => {
-        const open = await query("select state from dag_run where state <> 'success'");
-        if (open.some(({ state }) => state === "failed")) throw new Error(`a run of ${id} failed`);
-        return open.length === 0;
-      },
-      { every: 25 },
-    );
+    const trigger = (dag_run_id, seed) =>
+      requestJson(`${url}/api/v2/dags/${id}/dagRuns`, {
+        token,
+        body: { dag_run_id, logical_date: null, conf: { seed } },
+      });
+    await Promise.all(runIds.map(trigger));
+    await untilSuccess(query, "select state from dag_run where run_id = any($1)", runIds);
     const rows = await query(
       "select run_id, value from xcom where task_id = 'last' and key = 'return_value' and run_id = any($1)",
       runIds,
     );
     return runIds.map((runId) => rows.find((row) => row.run_id === runId)?.value);
   }
+  const single = (workload) => async (n) => (await run(dagId(workload, n)))[0];
+  await run("warm"); // every executor worker loads its modules on its first task
   return {
-    [workload]: async (n) => (workload === "runs" ? run(dagId(n), n) : (await run(dagId(n)))[0]),
+    chain: single("chain"),
+    fanout: single("fanout"),
+    shell: single("shell"),
+    latency: single("latency"),
+    runs: (n) => run("runs", n),
     stored: async () => (await query("select count(*)::int from xcom where key = 'return_value'"))[0].count,
   };
-}
-
-/** What a newcomer waits for, with default settings (SQLite) and no example DAGs. Memory needs Linux. */
-export async function operations() {
-  await measureOperations(0); // fills the bytecode cache
-  return measureOperations(15_000);
-}
-
-async function measureOperations(settleMs) {
-  const { airflow, home, env, api, cli, serve, login, healthy, writeDag } = await createHome();
-  const seconds = async (fn) => {
-    const start = now();
-    await fn();
-    return Math.round((now() - start) / 10) / 100;
-  };
-  // `standalone` starts two log servers on all interfaces and has no flag against it. It finds `airflow` on PATH.
-  fs.mkdirSync(path.join(home, "bin"));
-  const wrapper = `#!/bin/sh\ncase "$1" in scheduler|triggerer) set -- "$@" --skip-serve-logs;; esac\nexec "${airflow}" "$@"\n`;
-  fs.writeFileSync(path.join(home, "bin", "airflow"), wrapper, { mode: 0o755 });
-  env.PATH = path.join(home, "bin") + path.delimiter + env.PATH;
-  writeDag("three", DAGS.chain(3));
-
-  let standalone;
-  const startSeconds = await seconds(() => {
-    standalone = serve("standalone");
-    return healthy("scheduler", "dag_processor", "triggerer");
-  });
-  await login();
-  await until("the DAG to be listed", async () => (await api("/api/v2/dags")).total_entries, { every: 500 });
-  await sleep(settleMs);
-  const pss = processTree(standalone.pid).flatMap((pid) => {
-    try {
-      return Number(/^Pss:\s+(\d+)/m.exec(fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1]) / 1024;
-    } catch {
-      return []; // a parser that has just exited
-    }
-  });
-  const figures = {
-    startSeconds,
-    idlePssMiB: Math.round(sum(pss)),
-    idleProcesses: pss.length,
-    dagsListSeconds: await seconds(() => cli("dags", "list")),
-    dagsTestSeconds: await seconds(() => cli("dags", "test", "three")),
-    newFileScanIntervalSeconds: Number(
-      (await cli("config", "get-value", "dag_processor", "refresh_interval")).stdout.trim().split("\n").at(-1),
-    ),
-  };
-  await standalone.stop();
-  return figures;
 }

@@ -14,6 +14,8 @@ import {
   sum,
 } from "./harness.mjs";
 
+export const library = true;
+
 const node = (name, data, children) => ({ name, queueName: "tasks", data, children });
 const last = (run, flow) => ({ ...flow, opts: { jobId: run } }); // the id makes adding it idempotent
 const inputs = async (job) => Object.values(await job.getChildrenValues());

@@ -2,6 +2,8 @@
 import { DBOS } from "@dbos-inc/dbos-sdk";
 import { bashTrue, connectPostgres, defer, now, parallel, range, startPostgres, sum } from "./harness.mjs";
 
+export const library = true;
+
 const TASKS = {
   add: (x) => x + 1,
   bash: (x) => bashTrue().then(() => x + 1),

@@ -4,6 +4,8 @@ import { randomUUID } from "node:crypto";
 import { Logger, run as runWorker } from "graphile-worker";
 import { bashTrue, completions, connectPostgres, defer, now, parallel, range, startPostgres, sum } from "./harness.mjs";
 
+export const library = true;
+
 const ADD_JOBS = `select count(*) from graphile_worker.add_jobs(array(
   select json_populate_record(null::graphile_worker.job_spec, json_build_object('identifier', 'task', 'payload', payload))
   from json_array_elements($1) payload`;

@@ -7,15 +7,18 @@ import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 export { sleep };
 export const HOST = "127.0.0.1";
+export const fromRoot = (file) => fileURLToPath(new URL(`../../${file}`, import.meta.url));
 export const parallel = () => Number(process.env.PARALLEL ?? 32);
 /** Wall-clock milliseconds with a fraction, comparable between processes. */
 export const now = () => performance.timeOrigin + performance.now();
 export const range = (n) => Array.from({ length: n }, (_, i) => i);
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
+export const round = (x) => Number(x.toPrecision(4));
 export const exec = promisify(execFile);
 export const bashTrue = () => exec("bash", ["-c", "true"]);
 
@@ -54,6 +57,16 @@ export function which(name, moreDirs = []) {
     .find(fs.existsSync);
   if (!found) throw new Error(`${name} not found: install it or put it on PATH`);
   return found;
+}
+
+/** A GET or, with a body, a POST. */
+export async function requestJson(url, { body, token } = {}) {
+  const response = await fetch(url, {
+    headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
+    ...(body && { method: "POST", body: JSON.stringify(body) }),
+  });
+  if (!response.ok) throw new Error(`${url}: ${response.status} ${await response.text()}`);
+  return response.json();
 }
 
 const servers = new Set();
@@ -176,6 +189,13 @@ export async function connectPostgres(url, max = 1) {
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {})); // queries still reject
   defer(() => pool.end());
   return pool;
+}
+
+/** Starts PostgreSQL for a peer that is watched through its database. `query` answers rows. */
+export async function watchedPostgres() {
+  const databaseUrl = await startPostgres();
+  const pool = await connectPostgres(databaseUrl);
+  return { databaseUrl, query: async (sql, ...values) => (await pool.query(sql, values)).rows };
 }
 
 /** Starts Redis with its append-only file on and returns connection options. */

@@ -11,7 +11,7 @@ import { ensureAdmin } from "../../dist/services/access/users.js";
 import { loadSettings } from "../../dist/settings/load.js";
 import { findRunKeys } from "../../dist/store/history.js";
 import { readValues } from "../../dist/store/xcoms.js";
-import { defer, HOST, parallel, range, tempDir } from "./harness.mjs";
+import { defer, exec, freePort, fromRoot, HOST, parallel, range, startServer, tempDir } from "./harness.mjs";
 
 const chainOf = (n, step) => `
   let value = d.task(${n} === 1 ? "last" : "task1", () => (${step})(0));
@@ -54,6 +54,24 @@ async function restTrigger(platform) {
     });
     const runId = (await json(response)).dag_run_id;
     return (await findRunKeys(platform.database, { dagId, runId }))[0];
+  };
+}
+
+/** Through the real command, with default settings. */
+export async function createProject() {
+  const folder = tempDir("millrace");
+  const [port, log, command] = [await freePort(), path.join(folder, "log"), fromRoot("bin/millrace.js")];
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("MILLRACE_"));
+  const options = { cwd: folder, env: { ...Object.fromEntries(inherited), MILLRACE_PORT: port, FORCE_COLOR: 0 } };
+  fs.mkdirSync(path.join(folder, "dags"));
+  const source = `import { dag } from "millrace";\nexport default dag("three", {}, (d) => {${DAGS.chain(3)}\n});`;
+  fs.writeFileSync(path.join(folder, "dags", "three.ts"), source);
+  return {
+    url: `http://${HOST}:${port}`,
+    parts: ["scheduler", "dag_processor"],
+    password: () => /admin \/ (\S+) /.exec(fs.readFileSync(log, "utf8"))?.[1],
+    cli: (...args) => exec(process.execPath, [command, ...args], options),
+    serve: (...args) => startServer(process.execPath, [command, ...args], { ...options, log }),
   };
 }
 

@@ -1,11 +1,17 @@
 #!/usr/bin/env node
-// node run.mjs <peer> <workload> [N]: prints one JSON line. See README.md.
+// With no arguments, prints the table. With [peer] <workload> [N], one JSON line. See ../README.md.
 import assert from "node:assert/strict";
-import { cleanUp, now, range, sleep } from "./harness.mjs";
+import { cleanUp, now, processTree, range, round, sleep } from "./harness.mjs";
+import { isInstalled, setupCommand } from "./installs.mjs";
+import { memoryOf, operations, settleMs, standaloneMemory } from "./operations.mjs";
+import { printTable, sharesServers } from "./table.mjs";
 
 const PEERS = {
   millrace: ["millrace"],
   airflow: ["airflow"],
+  prefect: ["prefect"],
+  dagster: ["dagster", { executor: "in_process" }],
+  "dagster-multiprocess": ["dagster", { executor: "multiprocess" }],
   dbos: ["dbos", { form: "shards" }],
   "dbos-steps": ["dbos", { form: "steps" }],
   "dbos-queue": ["dbos", { form: "queue" }],
@@ -31,7 +37,6 @@ const DEFAULTS = {
   idleMs: 25,
 };
 
-const round = (x) => Number(x.toPrecision(4));
 const rates = (ms, tasks) => ({
   ms: round(ms),
   tasksPerSecond: round((tasks / ms) * 1000),
@@ -50,7 +55,7 @@ async function throughput(peer, workload, n, warmUp) {
     if (peer.stored) assert.equal(await peer.stored(), stored, "wrong number of stored task results");
     return ms;
   };
-  let stored = 0;
+  let stored = await peer.stored?.();
   await once(warmUp);
   const samples = [];
   for (const _ of range(Number(process.env.REPEAT ?? 1))) samples.push(await once(n));
@@ -75,22 +80,51 @@ async function latency(peer, n, warmUp, idleMs) {
   };
 }
 
-async function main([name, workload, size]) {
-  const usage = (workloads) =>
-    `usage: node run.mjs <peer> <workload> [N]\n  peers: ${Object.keys(PEERS).join(" ")}\n  workloads: ${Object.keys(workloads).join(" ")}`;
-  if (!Object.hasOwn(PEERS, name)) throw usage(DEFAULTS.sizes);
+/** Of all that the peer has started, with its database, and of this process if the peer is a library. */
+async function idleMemory(library) {
+  await sleep(library ? 1000 : settleMs());
+  return memoryOf(processTree(process.pid).slice(library ? 0 : 1));
+}
+
+const print = (line) => new Promise((resolve) => process.stdout.write(`${JSON.stringify(line)}\n`, resolve));
+const USAGE = `usage: npm run bench -- [peer] <workload>[,workload...] [N]
+  peers: ${Object.keys(PEERS).join(" ")}
+  workloads: ${Object.keys(DEFAULTS.sizes).join(" ")} idle operations; for floor: sqlite postgres ipc shell`;
+
+async function main(args) {
+  if (args.length === 0) return printTable(PEERS);
+  const [name, list = "", size, ...surplus] = Object.hasOwn(PEERS, args[0]) ? args : ["millrace", ...args];
   const [file, options] = PEERS[name];
-  const { start, operations, sizes, warmUpSize, idleMs } = { ...DEFAULTS, ...(await import(`./${file}.mjs`)) };
-  if (workload === "operations" && operations) return { peer: name, workload, ...(await operations()) };
-  const n = Number(size ?? sizes[workload]);
-  if (!Object.hasOwn(sizes, workload) || !Number.isInteger(n) || n < 1) throw usage(sizes);
-  const warmUp = warmUpSize(n);
-  const peer = await start({ ...options, workload, sizes: [warmUp, n] });
-  if (!peer[workload]) throw `${name} has no ${workload} workload`;
-  const figures = await (workload === "latency"
-    ? latency(peer, n, warmUp, idleMs)
-    : throughput(peer, workload, n, warmUp));
-  return { peer: name, workload, n, ...figures };
+  if (!isInstalled(file)) throw `${name} is not installed. Install it with: ${setupCommand(file)}`;
+  const { start, createProject, sizes, warmUpSize, idleMs, library } = {
+    ...DEFAULTS,
+    ...(await import(`./${file}.mjs`)),
+  };
+  const report = (workload, figures) => print({ peer: name, workload, ...figures });
+  if (list === "operations" && createProject) return report(list, await operations(createProject));
+  if (list === "idle" && createProject) return report(list, await standaloneMemory(await createProject()));
+
+  const workloads = list.split(",");
+  const idleFirst = workloads[0] === "idle" && !createProject;
+  const plan = workloads.slice(idleFirst ? 1 : 0).map((workload) => {
+    const n = Number(size ?? sizes[workload]);
+    if (!Object.hasOwn(sizes, workload)) throw `${name} has no workload "${workload}"\n${USAGE}`;
+    if (!Number.isInteger(n) || n < 1 || surplus.length > 0) throw `N must be one whole number above 0\n${USAGE}`;
+    return { workload, sizes: [warmUpSize(n), n] };
+  });
+  if (workloads.length > 1 && !sharesServers(file)) throw `${name} takes one workload at a time`;
+  const peer = await start({ ...options, ...plan[0], plan });
+  if (idleFirst) await report("idle", await idleMemory(library));
+  for (const {
+    workload,
+    sizes: [warmUp, n],
+  } of plan) {
+    if (!peer[workload]) throw `${name} has no ${workload} workload`;
+    const figures = await (workload === "latency"
+      ? latency(peer, n, warmUp, idleMs)
+      : throughput(peer, workload, n, warmUp));
+    await report(workload, { n, ...figures });
+  }
 }
 
 let exiting = false;
@@ -103,8 +137,8 @@ async function exit(code, error) {
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => exit(130));
 process.on("uncaughtException", (error) => exit(1, error));
-setTimeout(() => exit(1, "gave up after 30 minutes"), 30 * 60_000);
+if (process.argv.length > 2) setTimeout(() => exit(1, "gave up after 30 minutes"), 30 * 60_000);
 main(process.argv.slice(2)).then(
-  (line) => process.stdout.write(`${JSON.stringify(line)}\n`, () => exit(0)),
+  () => exit(process.exitCode ?? 0),
   (error) => exit(1, error),
 );

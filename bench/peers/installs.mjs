@@ -1,0 +1,25 @@
+// What the benchmarks need beyond the project's own dependencies.
+import fs from "node:fs";
+import { fromRoot } from "./harness.mjs";
+
+/** Each Python peer has a virtual environment of its own, since their requirements clash. */
+export const ENVIRONMENTS = {
+  airflow: { folder: ".venv-airflow", requirements: ".ci/requirements-airflow.txt" },
+  prefect: { folder: ".venv-prefect", requirements: "bench/peers/requirements-prefect.txt" },
+  dagster: { folder: ".venv-dagster", requirements: "bench/peers/requirements-dagster.txt" },
+  market: { folder: ".venv", requirements: "bench/requirements.txt" },
+};
+const NODE_PACKAGES = { bullmq: "bullmq", dbos: "@dbos-inc/dbos-sdk", graphile: "graphile-worker" };
+
+/** `file` names a peer's module. */
+export function isInstalled(file) {
+  if (file in ENVIRONMENTS) return fs.existsSync(fromRoot(`${ENVIRONMENTS[file].folder}/bin/${file}`));
+  try {
+    if (file in NODE_PACKAGES) import.meta.resolve(NODE_PACKAGES[file]);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const setupCommand = (file) => `npm run bench:setup -- ${file in ENVIRONMENTS ? file : "node"}`;

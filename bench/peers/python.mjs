@@ -1,0 +1,25 @@
+// The Python peers: where they are installed, and what their processes share.
+import { fromRoot, until } from "./harness.mjs";
+
+export const program = (peer, name) => fromRoot(`.venv-${peer}/bin/${name}`);
+
+/** Without the caller's own settings for the peer, its proxies, or anything that stops Python from caching bytecode. */
+export function environmentFor(peer, settings) {
+  const foreign = new RegExp(`^${peer}|^OTEL_|^PYTHON|_proxy$`, "i");
+  const inherited = Object.entries(process.env).filter(([name]) => !foreign.test(name));
+  const PATH = `${program(peer, "")}:${process.env.PATH}`;
+  return { ...Object.fromEntries(inherited), PATH, DO_NOT_TRACK: "1", ...settings };
+}
+
+/**
+ * Waits for runs by watching the database: polling a peer's API would slow its tasks, which use the API too.
+ * `sql` selects the `state` of the runs whose ids are $1.
+ */
+export function untilSuccess(query, sql, runIds) {
+  const probe = async () => {
+    const states = (await query(sql, runIds)).map(({ state }) => state.toLowerCase());
+    if (states.some((state) => /^(fail|crash|cancel)/.test(state))) throw new Error(`a run failed: ${states}`);
+    return states.filter((state) => state === "success" || state === "completed").length === runIds.length;
+  };
+  return until("the runs to end", probe, { every: 25 });
+}
