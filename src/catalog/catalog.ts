@@ -2,6 +2,7 @@
 // fingerprint with that of its last parse: so a missed or repeated event does no harm.
 import { join } from "node:path";
 import type { Dependencies } from "../runtimes/runtime.js";
+import { sparingly } from "../timing.js";
 import { createFinder, type Listing } from "./discovery.js";
 import { statsOf } from "./file-cache.js";
 import { createViewer, type View } from "./fingerprints.js";
@@ -52,6 +53,7 @@ class Scanner {
   private readonly find: () => Listing;
   private readonly view: (salt: string) => View;
   private readonly watcher: PathWatcher | undefined;
+  private readonly complain: (message: string) => void;
   private readonly warned = new Set<string>();
   /** The last write of each file. They go side by side, except that conflicts are settled alone. */
   private readonly writes = new Map<string, Promise<void>>();
@@ -62,6 +64,7 @@ class Scanner {
 
   constructor(private readonly options: CatalogOptions) {
     this.registry = new Registry(options);
+    this.complain = sparingly(options.log);
     this.find = createFinder(options.dagsFolder, options.runtimes);
     this.view = createViewer(options.environment);
     const blind = ({ message }: Error): void =>
@@ -144,7 +147,7 @@ class Scanner {
 
   private async parse(file: string, tracked: Tracked, listing: Listing, view: View): Promise<void> {
     const number = ++tracked.started;
-    const parsedAt = Date.now();
+    const [parsedAt, began] = [Date.now(), performance.now()];
     tracked.parsing++;
     try {
       const result = await parseFile(file, listing, this.options.check);
@@ -155,7 +158,7 @@ class Scanner {
         const fingerprint = view.fingerprintAfter(dependencies);
         tracked.recorded = number;
         if (number === tracked.started) Object.assign(tracked, { dependencies, fingerprint });
-        const parse = { file, dependencies, fingerprint, parsedAt, parseMs: Date.now() - parsedAt };
+        const parse = { file, dependencies, fingerprint, parsedAt, parseMs: Math.round(performance.now() - began) };
         await this.write(file, () => this.registry.record(parse, result));
       }
       this.scanSoon();
@@ -196,7 +199,7 @@ class Scanner {
 
   private retryLater(subject: string, error: unknown, reset?: () => unknown): void {
     if (this.closed) return;
-    this.options.log(`Could not record ${subject}: ${(error as Error).message}`);
+    this.complain(`Could not record ${subject}: ${(error as Error).message}`);
     setTimeout(() => {
       reset?.();
       this.scanSoon();

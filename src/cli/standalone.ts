@@ -16,30 +16,18 @@ import { listenForSignals } from "./signals.js";
 import { openScreen, type Screen } from "./terminal/screen.js";
 import { harmless, paint } from "./terminal/text.js";
 
-/** Answers a function that gives the lines that a commit is worth. */
-function newsReader(): (changes: Changes) => string[] {
-  // A note on an old run writes it again.
-  let latestEnd = Date.now();
-  const toldAtLatest = new Set<number>();
-  return ({ runs, callbacks }) => {
-    const ended = [...runs].filter(
-      ({ key, endedAt }) =>
-        endedAt !== null && (endedAt > latestEnd || (endedAt === latestEnd && !toldAtLatest.has(key))),
-    );
-    const lines = ended.map(({ key, dagId, runId, state, startedAt, endedAt, error }) => {
-      if (endedAt !== latestEnd) toldAtLatest.clear();
-      latestEnd = endedAt as number;
-      toldAtLatest.add(key);
-      return `${dagId} ${runId}: ${state} in ${formatDuration(latestEnd - (startedAt ?? latestEnd))}${error ? `: ${error.message}` : ""}`;
-    });
-    for (const { kind, dagId, state, error } of callbacks) {
-      if (error)
-        lines.push(
-          `${dagId}: the ${kind} callback failed${state === "owed" ? ", and will be tried again" : ""}: ${error.message}`,
-        );
-    }
-    return lines;
-  };
+/** The lines that a commit is worth. */
+function news({ endedRuns, callbacks }: Changes): string[] {
+  const lines = [...endedRuns].flatMap(({ dagId, runId, state, startedAt, endedAt, error }) =>
+    endedAt === null
+      ? []
+      : `${dagId} ${runId}: ${state} in ${formatDuration(endedAt - (startedAt ?? endedAt))}${error ? `: ${error.message}` : ""}`,
+  );
+  for (const { kind, dagId, state, error } of callbacks) {
+    const outlook = state === "owed" ? ", and will be tried again" : "";
+    if (error) lines.push(`${dagId}: the ${kind} callback failed${outlook}: ${error.message}`);
+  }
+  return lines;
 }
 
 async function printWelcome(platform: Platform, screen: Screen): Promise<void> {
@@ -72,7 +60,6 @@ export async function standalone(
   const screen = await openScreen(process.stdout);
   const log = (message: string): void => screen.print(`${paint("dim", new Date().toISOString())} ${harmless(message)}`);
   const platform = await openPlatform(settings);
-  const news = newsReader();
   platform.onChange((changes) => {
     const lines = news(changes);
     // After a shown run's last tasks.

@@ -1,7 +1,12 @@
+import pLimit from "p-limit";
 import type { Submit } from "../model/commands.js";
+import { type Discard, forgetDiscards, someDiscards } from "../store/discards.js";
+import { repeat } from "../timing.js";
+import type { Platform } from "./platform.js";
 
 const MAX_PERIOD_MS = 3_600_000;
 const MIN_PERIOD_MS = 1000;
+const REMOVALS_AT_ONCE = 16;
 
 /** Deletes the runs that ended before an instant, a batch at a time so that tasks go on, and answers how many. */
 export async function pruneHistory(submit: Submit, before: number): Promise<number> {
@@ -10,12 +15,24 @@ export async function pruneHistory(submit: Submit, before: number): Promise<numb
   return total;
 }
 
-/** Prunes now and then. Answers a function that ends it. */
+/** Prunes at once, since a server may not live for a whole period, and then now and again. Answers how to end it. */
 export function keepPruning(submit: Submit, retentionMs: number, onError: (error: Error) => void): () => void {
-  const period = Math.max(MIN_PERIOD_MS, Math.min(MAX_PERIOD_MS, retentionMs / 10));
-  const timer = setTimeout(async () => {
-    await pruneHistory(submit, Date.now() - retentionMs).catch(onError);
-    timer.refresh();
-  }, period);
-  return () => clearTimeout(timer);
+  const prune = async (): Promise<void> => void (await pruneHistory(submit, Date.now() - retentionMs));
+  return repeat(Math.max(MIN_PERIOD_MS, Math.min(MAX_PERIOD_MS, retentionMs / 10)), prune, onError);
+}
+
+/** Deletes the logs and files of what has been deleted from the store, also by a process that was then killed. */
+export async function removeDiscards({
+  database,
+  logs,
+  files,
+}: Pick<Platform, "database" | "logs" | "files">): Promise<void> {
+  async function removeAll(kind: Discard["kind"], remove: (id: number) => Promise<unknown>): Promise<void> {
+    for (let ids = await someDiscards(database, kind); ids.length > 0; ids = await someDiscards(database, kind)) {
+      await pLimit(REMOVALS_AT_ONCE).map(ids, remove);
+      await forgetDiscards(database, kind, ids);
+    }
+  }
+  await removeAll("run", (key) => Promise.all([logs.removeRun(key), files.removeRun(key)]));
+  await removeAll("callback", (id) => logs.removeCallback(id));
 }

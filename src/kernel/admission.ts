@@ -5,7 +5,7 @@ import { conditionMet, deliver } from "./assets.js";
 import { reviewBackfill } from "./backfills.js";
 import type { Dag } from "./entities.js";
 import { runIdFor } from "./run-ids.js";
-import { createRun, type RunRequest, requeue, setRunTimer, startRun } from "./runs.js";
+import { createRun, isDue, type RunRequest, requeue, setRunTimer, startRun } from "./runs.js";
 import type { State } from "./state.js";
 
 /** The dates of a run that no tick stands behind. */
@@ -31,9 +31,9 @@ export function refreshNextTick(state: State, dag: Dag): void {
 /** Only runs of the same type hold a tick back, so a pile of manual runs delays it but never makes it be missed. */
 function createScheduledRuns(state: State, dag: Dag): void {
   const { record } = dag;
-  const isDue = (): boolean => record.nextTick !== null && record.nextTick.runAfter <= state.now;
-  if (isDue() && dag.live.scheduled < dag.spec.maxActiveRuns) refreshNextTick(state, dag);
-  while (record.nextTick && isDue() && dag.live.scheduled < dag.spec.maxActiveRuns) {
+  const tickIsDue = (): boolean => record.nextTick !== null && record.nextTick.runAfter <= state.now;
+  if (tickIsDue() && dag.live.scheduled < dag.spec.maxActiveRuns) refreshNextTick(state, dag);
+  while (record.nextTick && tickIsDue() && dag.live.scheduled < dag.spec.maxActiveRuns) {
     const tick = record.nextTick;
     createRun(state, dag, {
       ...tick,
@@ -46,7 +46,7 @@ function createScheduledRuns(state: State, dag: Dag): void {
     refreshNextTick(state, dag);
   }
   // A tick that is due and held back needs no timer: the end of a run stirs the DAG.
-  state.timers.set(dag, isDue() ? null : (record.nextTick?.runAfter ?? null));
+  state.timers.set(dag, tickIsDue() ? null : (record.nextTick?.runAfter ?? null));
 }
 
 function createAssetRun(state: State, dag: Dag): void {
@@ -67,7 +67,7 @@ function yieldToThePast(state: State, dag: Dag): void {
   for (const run of dag.active) {
     const { previous } = run;
     if (previous?.record.state !== "queued" || run.busy > 0 || run.attempts > 0) continue;
-    if (previous.record.runAfter > state.now) {
+    if (!isDue(state, previous)) {
       // It may have none, if it was due before the clock was set back.
       setRunTimer(state, previous);
       continue;

@@ -16,6 +16,9 @@ export function deleteRun(state: State, run: Run): void {
 /** Small enough that tasks are not held up while it is deleted. */
 const PRUNE_BATCH = 200;
 
+/** Enough to fill a batch, and to tell whether it is the last. */
+export const keysToPrune = (state: State): number => PRUNE_BATCH + state.runs.size + 1;
+
 /** `ended` are the keys of the runs that are old enough. One that a live run depends on is kept. */
 export function prune(state: State, ended: number[], before: number, dryRun: boolean): number {
   const unneeded = ended.filter((key) => !state.runs.has(key));

@@ -3,6 +3,7 @@ import { isFinal } from "../model/records.js";
 import { seenBy, WAITING_FOR_UPSTREAM } from "./dependencies.js";
 import type { Instance, Run } from "./entities.js";
 import { decide } from "./flow.js";
+import { isDue } from "./runs.js";
 import type { State } from "./state.js";
 import { UNFINISHED } from "./trigger-rules.js";
 
@@ -14,7 +15,7 @@ const iso = (instant: number | null): string => new Date(instant ?? 0).toISOStri
 function whyRunIsHeld(state: State, run: Run): string | undefined {
   const { record, dag } = run;
   if (record.state === "running") return run.needsParams ? "The run's params are being parsed." : undefined;
-  if (record.runAfter > state.now) return `The run is not due until ${iso(record.runAfter)}.`;
+  if (!isDue(state, run)) return `The run is not due until ${iso(record.runAfter)}.`;
   if (dag.active.size < dag.spec.maxActiveRuns) return "The run is about to start.";
   return `The run is queued: the DAG's maxActiveRuns allows ${dag.spec.maxActiveRuns} at once, and that many are running.`;
 }

@@ -22,15 +22,19 @@ function timeoutAt({ record, version }: Run): number {
   return timed ? (record.startedAt ?? 0) + timeoutMs : Number.POSITIVE_INFINITY;
 }
 
+/** One that was due when it was queued stays due, though the clock be set back. */
+export const isDue = (state: State, { record }: Run): boolean =>
+  record.runAfter <= Math.max(state.now, record.queuedAt);
+
 export function setRunTimer(state: State, run: Run): void {
   const { record } = run;
-  const startAt = record.state === "queued" && record.runAfter > state.now ? record.runAfter : Number.POSITIVE_INFINITY;
+  const startAt = record.state === "queued" && !isDue(state, run) ? record.runAfter : Number.POSITIVE_INFINITY;
   const at = Math.min(startAt, timeoutAt(run), record.deadlineAt ?? Number.POSITIVE_INFINITY);
   state.timers.set(run, Number.isFinite(at) ? at : null);
 }
 
 function enqueue(state: State, run: Run): void {
-  if (run.record.runAfter <= state.now) run.dag.queue.push(run);
+  if (isDue(state, run)) run.dag.queue.push(run);
   state.stirredDags.add(run.dag);
   setRunTimer(state, run);
 }
@@ -62,7 +66,7 @@ export function adoptRun(state: State, { run: record, instances }: StoredRun, ve
 }
 
 export type RunRequest = Pick<RunRecord, "runId" | "type" | "logicalDate" | "interval" | "runAfter" | "triggeredBy"> &
-  Partial<Pick<RunRecord, "conf" | "user" | "note" | "backfillId">>;
+  Partial<Pick<RunRecord, "conf" | "user" | "note" | "backfillId" | "partition">>;
 
 export function createRun(state: State, dag: Dag, request: RunRequest): Run {
   const { deadlineMs } = dag.spec;
@@ -92,6 +96,7 @@ export function createRun(state: State, dag: Dag, request: RunRequest): Run {
     deadlineAt: deadlineMs === undefined ? null : dueAt + deadlineMs,
     late: false,
     note: request.note ?? null,
+    ...(request.partition && { partition: request.partition }),
   };
   state.changes.runs.add(record);
   const run = adoptRun(state, { run: record, instances: [] }, dag.version);
@@ -148,7 +153,10 @@ function endRun(state: State, run: Run): void {
   const { record } = run;
   const ending = outcomeOf(run);
   record.state = ending;
-  record.endedAt = state.now;
+  // If the clock was set back, it is behind what the run has already recorded.
+  record.endedAt = Math.max(state.now, record.startedAt ?? 0);
+  for (const instance of run.instances) record.endedAt = Math.max(record.endedAt, instance.record.endedAt ?? 0);
+  state.changes.endedRuns.add(record);
   record.deadlineAt = null;
   state.changes.runs.add(record);
   run.dag.live[record.type]--;

@@ -28,6 +28,10 @@ export class Timers<Owner extends object> {
     this.heap.push(timer);
   }
 
+  get owners(): Owner[] {
+    return [...this.current.keys()];
+  }
+
   get next(): number | undefined {
     while (this.heap.length > 0 && !this.heap.peek()?.owner) this.heap.pop();
     return this.heap.peek()?.at;

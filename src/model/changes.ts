@@ -26,6 +26,8 @@ export class Changes {
   readonly versions: VersionRecord[] = [];
   readonly dags = new Set<DagRecord>();
   readonly runs = new Set<RunRecord>();
+  /** Those of `runs` that have just ended. A note on an old run writes it again. */
+  readonly endedRuns = new Set<RunRecord>();
   readonly instances = new Set<InstanceRecord>();
   readonly tries: TryRecord[] = [];
   /** In order. */

@@ -38,3 +38,5 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+export const isDiskFull = (error: unknown): boolean => ["ENOSPC", "EDQUOT"].includes(Object(error).code);

@@ -3,15 +3,27 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 
+// It stops them first, and follows parents to children: one may have begun a session that nobody has told of yet.
 const SCRIPT = `
 trap '' HUP INT TERM
 while read -r line; do sessions=$line; done
 [ -n "$sessions" ] || exit 0
-for session in $sessions; do kill -s KILL -- "-$session"; done
-for file in /proc/[0-9]*/stat; do
-  read -r status < "$file" || continue
-  set -- \${status##*) }
-  case " $sessions " in *" $4 "*) kill -s KILL "\${status%% *}";; esac
+send() {
+  name=$1 found=
+  for session in $sessions; do kill -s $name -- "-$session"; done
+  for file in /proc/[0-9]*/stat; do
+    read -r status < "$file" || continue
+    set -- \${status##*) }
+    [ "$1" != Z ] || continue
+    case " $members " in *" $2 "*) sessions="$sessions $4";; esac
+    case " $sessions " in *" $4 "*) kill -s $name -- "-$3"; members="$members \${status%% *}" found=yes;; esac
+  done
+}
+send STOP
+send STOP
+for pass in 1 2 3 4 5 6 7 8 9 10; do
+  send KILL
+  [ -n "$found" ] || break
 done`;
 
 const sessions = new Set<number>();

@@ -1,8 +1,10 @@
 // A supervised process leads a session. Its descendants stay in it, even those that start a process group of their own.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFile } from "node:fs";
 
 /** Up to this many process ids are looked up one by one, which is quicker than listing every process. */
 const FEW = 64;
+/** In thousandths of all memory. */
+const [EXPENDABLE_BY, MAX_SCORE] = [250, 1000];
 
 export const canListSessions: boolean = process.platform === "linux";
 
@@ -20,7 +22,19 @@ export function latestProcessId(): number {
 
 export function killSessions(sessions: readonly number[]): void {
   for (const session of sessions) signal(-session, "SIGKILL");
-  for (const pid of sessionMembers(sessions)) signal(pid, "SIGKILL");
+  // One that leads a group of its own may fork between being listed and being killed.
+  const killed = new Set<number>();
+  for (let count = -1; killed.size > count; ) {
+    count = killed.size;
+    for (const pid of sessionMembers(sessions)) if (signal(pid, "SIGKILL")) killed.add(pid);
+  }
+}
+
+/** When memory runs out, Linux then kills this child or its descendants before the process that supervises them. */
+export function makeExpendable(pid: number): void {
+  const score = Math.min(Number(readProcessFile("self/oom_score_adj")) + EXPENDABLE_BY, MAX_SCORE);
+  // Other systems have no such file, and the child may have ended.
+  writeFile(`/proc/${pid}/oom_score_adj`, String(score), { flag: "r+" }, () => {});
 }
 
 /** Whether there was a process, or with a negative id a group, to take it. */

@@ -5,7 +5,7 @@ import { controlBackfill, planBackfill, previewBackfill, startBackfill } from ".
 import { oweImportAlerts } from "../kernel/callbacks.js";
 import { clear, planClear } from "../kernel/clearing.js";
 import { deleteDag, registerDags, setPaused } from "../kernel/dags.js";
-import { deleteRun, prune } from "../kernel/deletion.js";
+import { deleteRun, keysToPrune, prune } from "../kernel/deletion.js";
 import type { Instance, Run } from "../kernel/entities.js";
 import { explainInstances, explainRun } from "../kernel/explain.js";
 import { propagate } from "../kernel/kernel.js";
@@ -62,7 +62,7 @@ const HANDLERS: Handlers = {
     return { ...record };
   },
   prune: async ({ state, ledger }, { before, dryRun = false }) =>
-    prune(state, await ledger.endedKeys(before), before, dryRun),
+    prune(state, await ledger.endedKeys(before, dryRun ? undefined : keysToPrune(state)), before, dryRun),
 
   async clear(desk, request) {
     const runs = await recallRuns(desk, request);
@@ -121,10 +121,10 @@ const HANDLERS: Handlers = {
     return { ...backfill };
   },
 
-  postAssetEvent({ state }, { uri, payload }) {
+  postAssetEvent({ state }, { uri, payload, partition }) {
     const known = new Set([...state.dags.values()].flatMap(({ spec }) => spec.assets.map((asset) => asset.uri)));
     if (!known.has(uri)) throw new Refusal("not_found", `No DAG names the asset "${uri}".${didYouMean(uri, known)}`);
-    return emitAssetEvent(state, { uri, payload, source: null });
+    return emitAssetEvent(state, { uri, payload, partition, source: null });
   },
 
   setPool: ({ state }, pool) => ({ ...setPool(state, pool) }),

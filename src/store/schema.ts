@@ -106,6 +106,7 @@ export interface Tables {
     error: JsonText | null;
     deadline_at: number | null;
     late: Flag;
+    partition: JsonText | null;
     note: string | null;
   };
   instances: TryColumns & {
@@ -152,6 +153,7 @@ export interface Tables {
     id: number;
     uri: string;
     at: number;
+    partition: JsonText | null;
     source_dag_id: string | null;
     source_run_id: string | null;
     source_task_id: string | null;

@@ -26,7 +26,7 @@ export const isAlive = (pid: number | string): boolean => directoryOf(String(pid
 interface Launch {
   /** A command that ends by running its last arguments. */
   through?: string[];
-  env?: Record<string, string>;
+  nodeFlags?: string[];
   port?: number;
 }
 
@@ -68,11 +68,18 @@ export class Project {
     return readFileSync(this.path(name), { encoding: "utf8", flag: "a+" }).split("\n").slice(0, -1);
   }
 
-  launch({ through = [], env, port = 0 }: Launch = {}): Server {
-    const words = [...through, process.execPath, installed("bin/millrace.js"), "standalone", "--port", String(port)];
+  launch({ through = [], nodeFlags = [], port = 0 }: Launch = {}): Server {
+    const words = [
+      ...through,
+      process.execPath,
+      ...nodeFlags,
+      installed("bin/millrace.js"),
+      "standalone",
+      `--port=${port}`,
+    ];
     const child = spawn(words[0] as string, words.slice(1), {
       cwd: this.folder,
-      env: { PATH: process.env.PATH, ...this.env, ...env },
+      env: { PATH: process.env.PATH, ...this.env },
     });
     const server = { child, output: "", ended: once(child, "close").then(([code]) => code) };
     for (const stream of [child.stdout, child.stderr]) {

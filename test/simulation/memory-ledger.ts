@@ -127,7 +127,10 @@ export class MemoryLedger implements Ledger {
 
   async endedKeys(before: number, limit?: number) {
     const ended = this.runsOf().filter(({ endedAt }) => endedAt !== null && endedAt < before);
-    return ended.sort((a, b) => a.endedAt - b.endedAt).map(({ key }) => key).slice(0, limit);
+    return ended
+      .sort((a, b) => a.endedAt - b.endedAt)
+      .map(({ key }) => key)
+      .slice(0, limit);
   }
 
   private between(dagId: string, from = -Infinity, to = Infinity) {

@@ -28,7 +28,8 @@ export class SignInThrottle {
   async #judge(address: string, username: string, verify: () => Promise<boolean>): Promise<boolean> {
     const now = Date.now();
     for (const [key, { until }] of this.#failures) {
-      if (until > now) break;
+      // One that would last longer than a window was counted before the clock was set back.
+      if (until > now && until <= now + WINDOW_MS) break;
       this.#failures.delete(key);
     }
     const limits = new Map([

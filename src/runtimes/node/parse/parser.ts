@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
-import type { Failure, ImportError } from "../../../model/errors.js";
+import { type Failure, type ImportError, isDiskFull } from "../../../model/errors.js";
 import type { Bundle, Dependencies, ParseResult, Runtime, RuntimeOptions } from "../../runtime.js";
 import { absoluteIn, CODE_FILE, MANIFEST_FILE, type Manifest, type Root } from "../layout.js";
 import { ancestry, findPackage, packageFolders, rootOf } from "../packages.js";
@@ -99,6 +99,8 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
       try {
         return await parse(file, scratch);
       } catch (error) {
+        // That is no fault of the file, which is parsed again.
+        if (isDiskFull(error)) throw error;
         const dependencies = { paths: [join(dagsFolder, file)], environment: [] };
         return { error: { file, message: (error as Error).message }, dependencies };
       } finally {

@@ -33,7 +33,7 @@ export class Channel {
   private lastCall = 0;
   private listening = true;
 
-  constructor(obey: (order: Exclude<Order, { type: "reply" }>) => void) {
+  constructor(obey: (order: Exclude<Order, { type: "reply" }>) => void, onClose: () => void) {
     const read = lineReader((line) => {
       const order: Order = JSON.parse(line);
       if (order.type === "reply") this.calls.get(order.id)?.(order);
@@ -43,7 +43,7 @@ export class Channel {
     const buffer = Buffer.allocUnsafe(64 * 1024);
     const onread = { buffer, callback: (length: number): void => read(decoder.write(buffer.subarray(0, length))) };
     this.socket = new Socket({ fd: ORDERS, writable: false, onread } as SocketConstructorOpts);
-    this.socket.on("error", () => {}).on("close", () => process.kill(-process.pid, "SIGKILL"));
+    this.socket.on("error", () => {}).on("close", onClose);
   }
 
   /** Whether waiting for orders keeps the event loop alive. Waiting for a reply always does. */

@@ -11,7 +11,8 @@ import type { ListCache } from "../execute/inputs.js";
 import { changedSinceParsing, type ExecuteOptions, executeJob } from "../execute.js";
 import { loadDags } from "../load.js";
 import { Channel, report } from "./channel.js";
-import { acceptChanges, leftRunning, processChanged, watchForLeftovers } from "./leftovers.js";
+import { hasLeaked } from "./leaks.js";
+import { acceptChanges, killDetached, leftRunning, processChanged, watchForLeftovers } from "./leftovers.js";
 
 /** How long an aborted job has for its own `finally` blocks, before its clean-ups are run. */
 const ABORT_PATIENCE_MS = 500;
@@ -21,9 +22,6 @@ const WIND_DOWN_MS = 100;
 const WIND_DOWN_STEPS = 4;
 /** Modules cannot be unloaded, so a runner that has loaded this many versions makes way for a new one. */
 const MAX_BUNDLES = 32;
-/** A runner that has grown past this is not kept. Only jobs that take long enough to get there pay for the check. */
-const MAX_KEPT_BYTES = 512 * 2 ** 20;
-const SLOW_JOB_MS = 20;
 /** Every secret that a runner has seen is looked for in all later output. */
 const MAX_KEPT_SECRETS = 1000;
 
@@ -141,11 +139,16 @@ class RunningJob implements ExecuteOptions {
     current = undefined;
     channel.keepAlive(true);
     const { ms, dedicated } = this;
-    const bloated = masker.size > MAX_KEPT_SECRETS || (ms > SLOW_JOB_MS && process.memoryUsage.rss() > MAX_KEPT_BYTES);
+    const bloated = masker.size > MAX_KEPT_SECRETS || hasLeaked();
     const spent = this.spent || leftover !== undefined || bloated || processChanged();
     const undisturbed = this.patience === undefined;
     report({ type: "done", outcome: this.strayOutcome ?? outcome, ms, undisturbed, spent, leftover, dedicated });
   }
+}
+
+function endWithServer(): void {
+  killDetached();
+  process.kill(-process.pid, "SIGKILL");
 }
 
 const channel = new Channel((order) => {
@@ -153,7 +156,7 @@ const channel = new Channel((order) => {
   if (order.type === "abort") return current?.abort(new DOMException(order.message, order.name));
   current = new RunningJob(order.announce);
   void current.run(order.job, order.folder);
-});
+}, endWithServer);
 const service = maskedService(channel.service, masker);
 const windDown = setTimeout(() => current?.onWindDownStep(), WIND_DOWN_MS / WIND_DOWN_STEPS).unref();
 
@@ -166,7 +169,7 @@ function onStrayError(error: unknown): void {
 for (const stream of [process.stdout, process.stderr]) {
   (stream as unknown as { _handle: { setBlocking(blocking: boolean): void } })._handle.setBlocking(true);
 }
-process.on("uncaughtException", onStrayError).on("unhandledRejection", onStrayError);
+process.on("uncaughtException", onStrayError).on("unhandledRejection", onStrayError).on("exit", killDetached);
 process.on("beforeExit", () => (current ? current.onEmptyLoop() : channel.keepAlive(true)));
 Error.stackTraceLimit = 50;
 provideContext(() => current?.context);

@@ -5,7 +5,7 @@ import fs, { type FSWatcher } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { Server, Socket } from "node:net";
 import timers from "node:timers/promises";
-import { canListSessions, latestProcessId, sessionMembers, signal } from "../../sessions.js";
+import { canListSessions, killSessions, latestProcessId, sessionMembers, signal } from "../../sessions.js";
 import { report } from "./channel.js";
 
 type Probe = () => boolean;
@@ -39,6 +39,11 @@ export function leftRunning(): string | undefined {
     background.delete(thing);
   }
   return undefined;
+}
+
+/** For when the server may have gone before it heard of them. */
+export function killDetached(): void {
+  if (sessions.size > 0) killSessions([...sessions]);
 }
 
 /** Whether the directory, the environment or a global that all code relies on is not as it was. */
