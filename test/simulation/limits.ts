@@ -10,6 +10,8 @@ export interface Floor {
   store: MemoryLedger;
   options: KernelOptions;
   processes: Map<string, Process>;
+  /** The furthest that the clock has been. */
+  latest: number;
 }
 
 export function hasProcess({ processes }: Floor, instance: InstanceKey) {

@@ -8,7 +8,7 @@ import { type DagRecord, isFinal } from "../../src/model/records.js";
 import type { Schedule } from "../../src/model/schedule.js";
 import { evaluate } from "./evaluator.js";
 import { type Floor, fullLimit, hasProcess } from "./limits.js";
-import { isLive, type MemoryLedger, nameOf } from "./memory-ledger.js";
+import { isLive, nameOf } from "./memory-ledger.js";
 import { MINUTE } from "./random-dags.js";
 
 /** For the timetables whose ticks are simply the multiples of a period. */
@@ -22,7 +22,7 @@ function isMet(condition: AssetExpression, uris: string[]): boolean {
   return "all" in condition ? condition.all.every(met) : condition.any.some(met);
 }
 
-function checkNothingIsDue(store: MemoryLedger, dag: DagRecord, now: number) {
+function checkNothingIsDue({ store, latest }: Floor, dag: DagRecord, now: number) {
   const { schedule, consumes, maxActiveRuns } = store.specOf(dag);
   const live = store.runsOf(dag.id).filter(isLive);
   const hasRoom = (type: string) => live.filter((run) => run.type === type).length < maxActiveRuns;
@@ -36,7 +36,9 @@ function checkNothingIsDue(store: MemoryLedger, dag: DagRecord, now: number) {
   if (!period || !hasRoom("scheduled")) return;
   const tick = Math.floor(Math.min(now, schedule.end ?? now) / period) * period;
   const owed = tick >= (schedule.start ?? 0) && (schedule.catchup || tick >= dag.scheduledSince);
-  assert(!owed || dag.lastInterval?.end >= tick, `"${dag.id}" has missed a tick`);
+  // Without catch-up, a later tick that fell due before the clock was set back has taken its place.
+  const superseded = !schedule.catchup && dag.nextTick?.runAfter > now && dag.nextTick.runAfter <= latest;
+  assert(!owed || superseded || dag.lastInterval?.end >= tick, `"${dag.id}" has missed a tick`);
 }
 
 function checkReasons(reasons: string[], what: string) {
@@ -83,7 +85,7 @@ function checkRun(floor: Floor, state: State, run: Run) {
 }
 
 export function checkRest(floor: Floor, state: State) {
-  for (const dag of floor.store.dags.values()) checkNothingIsDue(floor.store, dag, state.now);
+  for (const dag of floor.store.dags.values()) checkNothingIsDue(floor, dag, state.now);
   for (const run of state.runs.values()) if (run.live) checkRun(floor, state, run);
 }
 

@@ -58,7 +58,7 @@ class Simulation {
     };
     this.executor = new FakeExecutor(random, store);
     this.operator = new Operator(random, store);
-    this.floor = { store, options, processes: this.executor.processes };
+    this.floor = { store, options, processes: this.executor.processes, latest: EPOCH };
     this.audit = new Audit(this.floor);
     this.rates = { command: random.pick([0.2, 0.5, 0.8]), outage: random.rate(0.03), jump: random.rate(0.03) };
   }
@@ -132,6 +132,7 @@ class Simulation {
 
   private async turn(outage?: "before" | "after", starting = true) {
     const { floor, ledger, now } = this;
+    floor.latest = Math.max(floor.latest, now);
     this.state ??= await this.restart();
     const { state } = this;
     const batch = takeBatch(this.queue);
