@@ -69,7 +69,7 @@ export async function start() {
 
   async function resultOf(runId) {
     const { state } = await requestJson(`${api}/flow_runs/${runId}`);
-    return JSON.parse(JSON.parse(fs.readFileSync(path.resolve(results, state.data.storage_key), "utf8")).result);
+    return JSON.parse(fs.readFileSync(path.resolve(results, state.data.storage_key), "utf8"));
   }
   let flowResults = 0;
   async function run(flow, inputs) {
