@@ -52,7 +52,10 @@ async function removeUnusedVersions({ queries }: Session, before: number): Promi
     .where("id", "not in", queries.selectFrom("dags").select("version_id"))
     .where("id", "not in", queries.selectFrom("runs").select("version_id"))
     .execute();
+  const owed = await queries.selectFrom("callbacks").select("record").where("state", "=", "owed").execute();
+  const stillToCall = new Set(owed.map(({ record }) => JSON.parse(record).target.bundle));
   for (const { id, dag_id, bundle } of unused) {
+    if (stillToCall.has(bundle)) continue;
     // A cleared run moves to a newer version, and the tries that it keeps stay on theirs.
     const runs = queries.selectFrom("runs").select("key").where("dag_id", "=", dag_id);
     const uses = (table: "instances" | "tries") =>

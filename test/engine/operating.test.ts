@@ -171,6 +171,14 @@ test("retention takes old runs with their logs, files and versions, and nothing 
   expect(tracesOf(engine, recent.key)).toHaveLength(2);
 });
 
+test("retention keeps the code of a callback that is still owed", async () => {
+  const engine = await engineWith(oneDag(`d.task("t");`, `onSuccess: () => gate("told")`));
+  await engine.run("d");
+  await engine.deploy(oneDag(`d.task("other");`));
+  expect(await pruneHistory(engine.submit, Date.now() + 1000)).toBe(1);
+  expect(await engine.versions()).toBe(2);
+});
+
 test("the retention setting prunes by itself", async () => {
   const engine = await engineWith(oneDag(`d.task("t");`), { retention: "1s" });
   await engine.trigger("d");
