@@ -1,10 +1,22 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { type BuildOptions, build, type Plugin } from "esbuild";
+import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 
 const root = join(import.meta.dirname, "..");
-/** Started often, so it is one file: loading its modules one by one takes as long as starting Node. */
+const common = {
+  absWorkingDir: root,
+  outbase: "src",
+  outdir: "dist",
+  format: "esm",
+  target: "node20",
+  write: false,
+} satisfies BuildOptions;
+
+// Loading modules one by one takes longer than starting Node, so what is started often is also built as a bundle.
 const RUNNER = "src/runtimes/node/run/child.ts";
+/** The packages that nearly every command loads, each as dozens of files. */
+const INLINED =
+  /^(zod|kysely|hono|@hono|@asteasolutions|commander|@commander-js|cronstrue|devalue|lossless-json)(\/|$)/;
 
 const keepLazyImports: Plugin = {
   name: "keep-lazy-imports",
@@ -16,32 +28,65 @@ const keepLazyImports: Plugin = {
     ),
 };
 
+const keepOtherPackages: Plugin = {
+  name: "keep-other-packages",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^[^.]/ }, ({ path, importer }) =>
+      INLINED.test(path) || importer.includes("node_modules") ? undefined : { path, external: true },
+    ),
+};
+
+const buildModules = () => build({ ...common, entryPoints: ["src/**/*.ts"] });
+
+const buildRunner = () =>
+  build({
+    ...common,
+    entryPoints: [RUNNER],
+    bundle: true,
+    platform: "node",
+    packages: "external",
+    plugins: [keepLazyImports],
+  });
+
+/** Its chunks lie directly in `dist/`, where `installed()` expects to be. */
+const buildCommandLine = () =>
+  build({
+    ...common,
+    entryPoints: { millrace: "./src/cli/main.ts" },
+    bundle: true,
+    splitting: true,
+    chunkNames: "millrace-[hash]",
+    platform: "node",
+    plugins: [keepOtherPackages],
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+    metafile: true,
+  });
+
+function licencesOf({ inputs }: Metafile): string {
+  const folders = new Set(
+    Object.keys(inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+  );
+  const licenceOf = (folder: string): string[] =>
+    readdirSync(join(root, folder))
+      .filter((name) => /^licen[cs]e/i.test(name))
+      .map((name) => `${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(root, folder, name), "utf8")}`);
+  return [...folders].sort().flatMap(licenceOf).join("\n\n");
+}
+
+function replaceIfChanged(path: string, text: string): void {
+  if (existsSync(path) && readFileSync(path, "utf8") === text) return;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, text);
+  renameSync(`${path}.${process.pid}`, path);
+}
+
 /** Turns `src/` into `dist/`. Only changed files are replaced, each atomically, so running processes are undisturbed. */
 export async function compile(): Promise<void> {
-  const options = {
-    absWorkingDir: root,
-    outbase: "src",
-    outdir: "dist",
-    format: "esm",
-    target: "node20",
-    write: false,
-  } satisfies BuildOptions;
-  const builds = await Promise.all([
-    build({ ...options, entryPoints: ["src/**/*.ts"] }),
-    build({
-      ...options,
-      entryPoints: [RUNNER],
-      bundle: true,
-      platform: "node",
-      packages: "external",
-      plugins: [keepLazyImports],
-    }),
-  ]);
-  const outputs = new Map(builds.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [path, text])));
-  for (const [path, text] of outputs) {
-    if (existsSync(path) && readFileSync(path, "utf8") === text) continue;
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.${process.pid}`, text);
-    renameSync(`${path}.${process.pid}`, path);
-  }
+  const [modules, runner, commandLine] = await Promise.all([buildModules(), buildRunner(), buildCommandLine()]);
+  // The entry comes after the chunks that it names.
+  const files = [...modules.outputFiles, ...runner.outputFiles, ...commandLine.outputFiles.toReversed()];
+  for (const [path, text] of new Map(files.map(({ path, text }) => [path, text]))) replaceIfChanged(path, text);
+  replaceIfChanged(join(root, "dist", "millrace.licences.txt"), licencesOf(commandLine.metafile));
 }

@@ -117,7 +117,7 @@ test("init writes a project that runs, and keeps what is there", async () => {
   const manifest = JSON.parse(readFileSync(project.path("package.json"), "utf8"));
   expect(manifest).toMatchObject({ name: "mine", scripts: { start: "own", test: "vitest run" } });
   const packed = execFileSync("tar", ["-tf", project.path(manifest.dependencies.millrace.replace("file:", ""))]);
-  expect(String(packed)).toContain("package/dist/cli/main.js");
+  expect(String(packed)).toContain("package/dist/millrace.js");
   expect(readFileSync(project.path("README.md"), "utf8")).toBe("mine");
   expect((await project.json("dags", "test", "daily_sales")).state).toBe("success");
 
