@@ -65,6 +65,8 @@ export async function buildUi(): Promise<void> {
   for (const name of readdirSync(assets).filter((file) => /\.(js|css)$/.test(file))) {
     writeFileSync(join(assets, `${name}.gz`), gzipSync(readFileSync(join(assets, name)), { level: 9 }));
   }
+  // Test files build side by side, and the first to finish may be in use already.
+  if (isCurrent()) return rmSync(draft, { recursive: true });
   rmSync(output, { recursive: true, force: true });
   renameSync(draft, output);
   mkdirSync(join(stamp, ".."), { recursive: true });

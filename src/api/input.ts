@@ -69,7 +69,7 @@ async function readText(http: Context, limit: number): Promise<string> {
     if (Number(declared) > limit) throw tooLarge();
     return http.req.text();
   }
-  const chunks: Uint8Array[] = [];
+  const chunks: Uint8Array<ArrayBuffer>[] = [];
   let bytes = 0;
   for await (const chunk of http.req.raw.body ?? []) {
     bytes += chunk.length;

@@ -68,7 +68,7 @@ async function fetchOnce({ method, url, headers, body, timeoutMs, signal }: Exch
       clearTimeout(timer);
     }
   };
-  const response = await watch(fetch(url, { method, headers, body, redirect: "manual", signal: stop }));
+  const response = await watch(fetch(url, { method, headers, body, redirect: "manual", signal: stop } as RequestInit));
   const reader = response.body?.getReader();
   if (!reader) return response;
   const watched = new ReadableStream(

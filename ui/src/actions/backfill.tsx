@@ -8,6 +8,7 @@ import { formatTime, plural } from "../lib/format.js";
 import { dagPath } from "../lib/paths.js";
 import type { DagDetails } from "../lib/shapes.js";
 import { useConfForm } from "./conf-form.js";
+import { paramsOf } from "./params.js";
 
 const REPROCESSING = [
   ["none", "Leave them alone"],
@@ -38,10 +39,10 @@ export function BackfillDialog({ dag }: { dag: DagDetails }): ReactNode {
     run_backwards: false,
   });
   const [timed, setTimed] = useState(false);
-  const form = useConfForm(dag);
+  const form = useConfForm(dag.params_schema);
   const request = { dag_id: dag.dag_id, ...range };
   const preview = useQuery({
-    queryKey: ["backfill", request],
+    queryKey: ["backfill", request, form.typed],
     queryFn: async () =>
       previewOf(
         await api.call("POST /api/v2/backfills/dry_run", { body: { ...request, dag_run_conf: form.read() } }),
@@ -96,7 +97,10 @@ export function BackfillDialog({ dag }: { dag: DagDetails }): ReactNode {
           }}
         />
       </div>
-      {form.fields}
+      <details open={paramsOf(dag.params_schema ?? {}).some(({ required }) => required)}>
+        <summary>Params</summary>
+        <div className="stack">{form.fields}</div>
+      </details>
     </ActionDialog>
   );
 }

@@ -2,7 +2,6 @@ import { type ChangeEvent, type ReactNode, useState } from "react";
 import { Problem } from "../components/feedback.js";
 import { Field, SelectField, TextField } from "../components/fields.js";
 import { rawJson } from "../lib/api.js";
-import type { DagDetails } from "../lib/shapes.js";
 import { checkedJson, confOf, type Param, paramsOf } from "./params.js";
 
 const EXAMPLES: Record<string, string> = { "date-time": "2025-01-31T00:00:00Z", date: "2025-01-31" };
@@ -40,16 +39,16 @@ function ParamField({
       />
     );
   if (kind === "text" && !usual.includes("\n"))
-    return <Field {...common} placeholder={EXAMPLES[schema.format ?? ""]} />;
+    return <Field {...common} placeholder={EXAMPLES[(schema.oneOf?.[0] ?? schema).format ?? ""]} />;
   return <TextField {...common} rows={2} />;
 }
 
-/** A form made from a DAG's params, which can be swapped for its JSON. `read` throws if that is not valid. */
+/** A form made from the JSON Schema of params, which can be swapped for its JSON. `read` throws if what is `typed` is not valid. */
 export function useConfForm(
-  dag: DagDetails | undefined,
+  schema: object | null | undefined,
   initial?: string,
-): { fields: ReactNode; read(): Record<string, unknown> } {
-  const params = paramsOf(dag?.params_schema ?? {});
+): { fields: ReactNode; typed: unknown; read(): Record<string, unknown> } {
+  const params = paramsOf(schema ?? {});
   const [texts, setTexts] = useState(new Map<string, string>());
   const [json, setJson] = useState(initial);
   const [error, setError] = useState<Error>();
@@ -87,6 +86,7 @@ export function useConfForm(
     );
   return {
     fields,
+    typed: json ?? [...texts],
     read: () => rawJson(json === undefined ? confOf(params, texts) : checkedJson(json.trim() || "{}", "The conf")),
   };
 }

@@ -3,8 +3,10 @@ import { ActionDialog } from "../components/dialog.js";
 import { plural } from "../lib/format.js";
 import { forEach } from "./each.js";
 
+const DONE = { Cancel: "Cancelled", Delete: "Deleted", Pause: "Paused", Unpause: "Unpaused", Revoke: "Revoked" };
+
 interface Props<Item> {
-  verb: string;
+  verb: keyof typeof DONE;
   noun: string;
   /** What will follow. */
   summary: string;
@@ -20,10 +22,10 @@ export function ConfirmEach<Item>({ verb, noun, summary, danger, items, nameOf, 
   const data = { summary, items: items.map((item) => ({ key: nameOf(item), content: nameOf(item) })) };
   async function action(): Promise<string> {
     await forEach(items, apply);
-    return `${verb}: done for ${what}.`;
+    return `${DONE[verb]} ${what}.`;
   }
   const confirm = verb === "Cancel" ? `Cancel ${what}` : verb;
   return (
-    <ActionDialog title={`${verb}: ${what}`} confirm={confirm} danger={danger} preview={{ data }} action={action} />
+    <ActionDialog title={`${verb} ${what}`} confirm={confirm} danger={danger} preview={{ data }} action={action} />
   );
 }

@@ -34,7 +34,7 @@ function MarkDialog({ runs }: { runs: Run[] }): ReactNode {
     <ActionDialog title={`Mark ${what}`} confirm={`Mark ${state}`} preview={{ data }} action={action}>
       <Segments
         label="New state"
-        options={MARKS.map((one) => [one, <StateLabel key={one} state={one} />])}
+        options={MARKS.map((one) => [one, <StateLabel key={one} state={one} />] as const)}
         value={state}
         onChange={setState}
       />

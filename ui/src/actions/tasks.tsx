@@ -163,7 +163,7 @@ function MarkDialog({ targets }: { targets: TaskRef[] }): ReactNode {
     >
       <Segments
         label="New state"
-        options={MARKS.map((mark) => [mark, <StateLabel key={mark} state={mark} />])}
+        options={MARKS.map((mark) => [mark, <StateLabel key={mark} state={mark} />] as const)}
         value={state}
         onChange={setState}
       />

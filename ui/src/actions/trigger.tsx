@@ -19,7 +19,7 @@ export function TriggerDialog({ dagId, conf, asset }: Props): ReactNode {
   const navigate = useNavigate();
   const params = { dag_id: dagId };
   const dag = useApi("GET /api/v2/dags/{dag_id}/details", { params });
-  const form = useConfForm(dag.data, conf);
+  const form = useConfForm(dag.data?.params_schema, conf);
   async function trigger(data: FormData): Promise<string> {
     const body = {
       conf: form.read(),

@@ -7,7 +7,7 @@ import { Facts } from "../components/facts.js";
 import { Field, Segments, textOf } from "../components/fields.js";
 import { useMe } from "../lib/access.js";
 import { api } from "../lib/api.js";
-import { formatTime } from "../lib/format.js";
+import { formatTime, sentenceCase } from "../lib/format.js";
 import { closeDialog, dialog, perform } from "../lib/overlays.js";
 import { BASE_PATH } from "../lib/paths.js";
 import { LOCAL_ZONE, theme, zone } from "../lib/preferences.js";
@@ -53,7 +53,7 @@ function PasswordDialog(): ReactNode {
 export function AccountDialog(): ReactNode {
   const [me, chosen] = [useMe(), useStore(theme)];
   const signOut = (): void => perform(api.call("POST /auth/logout").then(() => location.assign(`${BASE_PATH}/login`)));
-  const themes = { system: "System", light: "Light", dark: "Dark" };
+  const themes = (["system", "light", "dark"] as const).map((name) => [name, sentenceCase(name)] as const);
   return (
     <Modal title={me?.username ?? "Account"}>
       <div className="dialog-body">

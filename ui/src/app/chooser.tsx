@@ -12,13 +12,13 @@ function rank(value: string, search: string): number {
 }
 
 /** A list to pick from by typing. */
-export function Chooser(props: { label: string; onSearch?(text: string): void; children: ReactNode }): ReactNode {
+export function Chooser(props: { label: string; onSearch?(text: string): void; children?: ReactNode }): ReactNode {
   return (
     <Modal title={props.label} bare>
       <Command label={props.label} filter={rank} loop>
         <Command.Input placeholder={`${props.label}…`} onValueChange={props.onSearch} />
         <Command.List>
-          <Command.Empty>Nothing matches.</Command.Empty>
+          <Command.Empty>{props.children ? "Nothing matches." : "Loading…"}</Command.Empty>
           {props.children}
         </Command.List>
       </Command>

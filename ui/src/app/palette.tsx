@@ -11,6 +11,7 @@ import { ShortcutsDialog, ZoneDialog } from "./account.js";
 import { Chooser } from "./chooser.js";
 import { usePlaces } from "./places.js";
 
+const LABEL = "Find a DAG, task, page or command";
 const MAX_SHOWN = 12;
 
 function Item(props: { icon: LucideIcon; title: string; hint?: string | null; run(): unknown }): ReactNode {
@@ -31,15 +32,18 @@ function Item(props: { icon: LucideIcon; title: string; hint?: string | null; ru
 export function Palette(): ReactNode {
   const [text, setText] = useState("");
   const [navigate, places, { dagId: dag_id = "", runId }] = [useNavigate(), usePlaces(), useParams()];
-  const dags = useApi("GET /api/millrace/dags", { query: { limit: MAX_PAGE, runs: 1 } }).data?.dags ?? [];
+  const listed = useApi("GET /api/millrace/dags", { query: { limit: MAX_PAGE, runs: 1 } });
+  const dags = listed.data?.dags ?? [];
   const graph = useApi("GET /api/millrace/dags/{dag_id}/graph", { params: { dag_id } }, { enabled: dag_id !== "" });
   const dag_run_id = runId ?? dags.find((dag) => dag.dag_id === dag_id)?.recent_runs[0]?.dag_run_id;
   const words = text.toLowerCase().split(/\s+/);
   const few = <Thing,>(things: Thing[], name: (thing: Thing) => string): Thing[] =>
     things.filter((thing) => words.every((word) => name(thing).toLowerCase().includes(word))).slice(0, MAX_SHOWN);
   const writable = dags.filter((dag) => dag.can_write && (text !== "" || dag.dag_id === dag_id));
+  // The first item to appear is the one selected, so none does before the DAGs.
+  if (listed.isPending) return <Chooser label={LABEL} onSearch={setText} />;
   return (
-    <Chooser label="Find a DAG, task, page or command" onSearch={setText}>
+    <Chooser label={LABEL} onSearch={setText}>
       <Command.Group heading="DAGs">
         {few(dags, (dag) => dag.dag_id).map(({ dag_id: id, timetable_description }) => (
           <Item key={id} icon={Workflow} title={id} hint={timetable_description} run={() => navigate(dagPath(id))} />

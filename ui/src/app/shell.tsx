@@ -1,5 +1,5 @@
 import { Globe, Menu, Search, SunMoon, UserRound, WifiOff } from "lucide-react";
-import { Fragment, type ReactNode, useEffect, useEffectEvent, useState } from "react";
+import { Fragment, type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
 import { Link, Navigate, NavLink, Outlet, useLocation, useNavigate } from "react-router";
 import { useMe } from "../lib/access.js";
 import { signedOut } from "../lib/api.js";
@@ -106,14 +106,19 @@ function Toast(): ReactNode {
 
 function SignedIn(): ReactNode {
   const down = useLiveUpdates();
+  const { pathname } = useLocation();
+  const main = useRef<HTMLElement>(null);
   useShortcuts();
+  useLayoutEffect(() => {
+    if (pathname) main.current?.scrollTo(0, 0);
+  }, [pathname]);
   return (
     <div className="shell">
-      <button type="button" className="skip button" onClick={() => document.querySelector("main")?.focus()}>
+      <button type="button" className="skip button" onClick={() => main.current?.focus()}>
         Skip to content
       </button>
       <Sidebar />
-      <main tabIndex={-1}>
+      <main ref={main} tabIndex={-1}>
         {down && (
           <p className="offline" role="alert">
             <WifiOff /> The link to the server is down, so this page may be out of date. Reconnecting…

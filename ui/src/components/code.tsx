@@ -24,7 +24,7 @@ export function Highlighted({ text, language }: { text: string; language: string
       highlighter.highlight(text, { language }).value,
     [text, language],
   );
-  // biome-ignore lint/security/noDangerouslySetInnerHtml: highlight.js escapes the text and adds only its own spans
+  // highlight.js escapes the text and adds only its own spans.
   return html ? <code dangerouslySetInnerHTML={{ __html: html }} /> : <code>{text}</code>;
 }
 

@@ -16,7 +16,7 @@ import { Loading, Problem } from "./feedback.js";
 const ZOOM_STEP = 1.25;
 const MIN_ZOOM = 0.05;
 /** Below this, names cannot be read, so a large graph opens on a part of itself. */
-const MIN_FIRST_ZOOM = 0.65;
+const MIN_FIRST_ZOOM = 0.8;
 
 interface Props {
   label: string;
@@ -37,8 +37,8 @@ function Canvas({ label, layout, selected, node }: Omit<Props, "shape"> & { layo
   const open = useEffectEvent(({ boxes }: Layout) => {
     const box =
       boxes.get(selected ?? "") ??
-      [...boxes.values()].reduce((a, b) => (b.left < a.left ? b : a), {
-        left: layout.width,
+      [...boxes.values()].reduce((a, b) => (b.left + b.top < a.left + a.top ? b : a), {
+        left: layout.width + layout.height,
         top: 0,
         width: 0,
         height: 0,

@@ -14,7 +14,9 @@ export function Modal(props: { title: string; bare?: boolean; wide?: boolean; ch
   useLayoutEffect(() => {
     const shown = element.current;
     shown?.showModal();
-    shown?.querySelector<HTMLElement>("input:not([type=checkbox], [readonly]), textarea, [type=submit]")?.focus();
+    shown
+      ?.querySelector<HTMLElement>("input:not([type=checkbox], [readonly]), select, textarea, [type=submit]")
+      ?.focus();
     // Closing gives the focus back to where it was.
     return () => shown?.close();
   }, []);
@@ -105,7 +107,7 @@ export function ActionDialog({ title, confirm, danger, preview, action, extra, c
         <Problem error={submit.error ?? preview?.error} />
         <footer>
           {extra}
-          <Button onClick={closeDialog}>Cancel</Button>
+          <Button onClick={closeDialog}>{confirm.startsWith("Cancel") ? "Go back" : "Cancel"}</Button>
           <Button type="submit" tone={danger ? "danger" : "primary"} disabled={!ready || submit.isPending}>
             {confirm}
           </Button>

@@ -58,16 +58,13 @@ export function Check({ label, ...input }: { label: string } & ComponentProps<"i
 
 export function Segments<Value extends string>(props: {
   label: string;
-  options: Record<Value, ReactNode> | [Value, ReactNode][];
+  options: (readonly [Value, ReactNode])[];
   value: Value;
-  onChange(value: Value): void;
+  onChange(value: NoInfer<Value>): void;
 }): ReactNode {
-  const options = Array.isArray(props.options)
-    ? props.options
-    : (Object.entries(props.options) as [Value, ReactNode][]);
   return (
     <fieldset className="segments" aria-label={props.label}>
-      {options.map(([value, content]) => (
+      {props.options.map(([value, content]) => (
         <button key={value} type="button" aria-pressed={value === props.value} onClick={() => props.onChange(value)}>
           {content}
         </button>

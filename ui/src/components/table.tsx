@@ -23,7 +23,7 @@ interface TableProps<Row> {
   columns: (Column<Row> | false)[];
   keyOf(row: Row, index: number): string | number;
   /** Rows can be ticked if there are actions for them. */
-  bulk?: false | { allows?(row: Row): boolean; actions(rows: Row[]): ReactNode };
+  bulk?: false | { allows?(row: NoInfer<Row>): boolean; actions(rows: Row[]): ReactNode };
 }
 
 function Heading<Row>({ column: { title, sort, kind, minor } }: { column: Column<Row> }): ReactNode {

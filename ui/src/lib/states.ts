@@ -6,8 +6,10 @@ export type State = TaskState | RunBrief["state"] | "planned";
 
 const solid = (path: string): string => `<path d='${path}' fill='currentColor' stroke='currentColor'/>`;
 const line = (path: string): string => `<path d='${path}' stroke='currentColor'/>`;
+/** For success, which is most of any grid and should not draw the eye. */
+const tinted = (path: string): string => `<path d='${path}' fill='currentColor' opacity='.26'/>`;
 const mark = (path: string): string => `<path d='${path}' stroke='white'/>`;
-const DISC = "M8 1.8a6.2 6.2 0 1 0 .01 0z";
+const DISC = "M8 .8a7.2 7.2 0 1 0 .01 0z";
 const RING = "M8 2.2a5.8 5.8 0 1 0 .01 0z";
 const SQUARE = "M2.5 2.5h11v11h-11z";
 
@@ -35,7 +37,7 @@ const STATES: Record<State, { label: string; colour: string; shape: string }> = 
   scheduled: { label: "Scheduled", colour: "#8792a0", shape: line(`${RING}M8 5v3.2l2 1.3`) },
   queued: { label: "Queued", colour: "#8792a0", shape: line("M3 4h10M3 8h10M3 12h6") },
   none: { label: "Not started", colour: "#98a2ae", shape: line("M8 5a3 3 0 1 0 .01 0z") },
-  success: { label: "Success", colour: "#2f9e6b", shape: solid(DISC) + mark("m5 8.3 2.1 2.1L11 6") },
+  success: { label: "Success", colour: "#2f9e6b", shape: tinted(DISC) + line("m5 8.3 2.1 2.1L11 6") },
   skipped: { label: "Skipped", colour: "#b583a8", shape: line("m3.5 4.5 3.5 3.5-3.5 3.5M9 4.5 12.5 8 9 11.5") },
   removed: { label: "Removed", colour: "#98a2ae", shape: line("M4 8h8") },
   planned: { label: "Planned", colour: "#98a2ae", shape: line(RING) },

@@ -31,7 +31,12 @@ export function DeleteButton(props: {
   const confirm = (
     <ConfirmEach verb="Delete" danger noun={noun} items={names} nameOf={String} summary={summary} apply={remove} />
   );
-  return <Button icon={Trash2} label={`Delete ${names.length === 1 ? names[0] : "these"}`} opens={confirm} />;
+  if (names.length === 1) return <Button icon={Trash2} label={`Delete ${names[0]}`} opens={confirm} />;
+  return (
+    <Button icon={Trash2} opens={confirm}>
+      Delete
+    </Button>
+  );
 }
 
 export function ExportButton({ name, read }: { name: string; read(): Promise<{ text: string }> }): ReactNode {

@@ -80,13 +80,13 @@ export function Pools(): ReactNode {
             title: "Slots in use",
             cell: ({ occupied_slots: used, slots }) => (
               <span className="line">
-                <Meter counts={{ running: used }} total={Math.max(used, slots)} /> {used} of{" "}
-                {slots < 0 ? "unlimited" : slots}
+                {slots >= 0 && <Meter counts={{ running: used }} total={Math.max(used, slots)} />}{" "}
+                {slots < 0 ? `${used}, with no limit` : `${used} of ${slots}`}
               </span>
             ),
           },
           { title: "Running", kind: "number", minor: true, cell: slotsIn("running") },
-          { title: "Waiting", kind: "number", cell: slotsIn("scheduled") },
+          { title: "Waiting", kind: "number", minor: true, cell: slotsIn("scheduled") },
           { title: "Deferred", kind: "number", minor: true, cell: slotsIn("deferred") },
           { title: "Description", kind: "fill", minor: true, cell: ({ description }) => description },
           mayOperate && {

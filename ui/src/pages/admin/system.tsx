@@ -7,6 +7,7 @@ import { Table } from "../../components/table.js";
 import { NOTHING, Time } from "../../components/time.js";
 import { useMay } from "../../lib/access.js";
 import { MAX_PAGE, type ResultOf, useApi } from "../../lib/api.js";
+import { sentenceCase } from "../../lib/format.js";
 
 const HEALTH_MS = 5000;
 
@@ -19,7 +20,8 @@ function Workers({ workers }: Pick<ResultOf<"GET /api/millrace/components">, "wo
       keyOf={({ name }) => name}
       columns={[
         { title: "Worker", cell: ({ name, status }) => <Health healthy={status === "healthy"}>{name}</Health> },
-        { title: "Host", cell: ({ host }) => host },
+        { title: "Host", minor: true, cell: ({ host }) => host },
+        { title: "Queues", cell: ({ queues, draining }) => (draining ? "Draining" : queues.join(", ") || "All") },
         {
           title: "Slots in use",
           cell: ({ running, slots }) => (
@@ -47,6 +49,7 @@ function Installed(): ReactNode {
               { title: "Name", cell: ({ package_name }) => <span className="strong">{package_name}</span> },
               {
                 title: "Version",
+                minor: true,
                 cell: ({ version, installed }) => (installed ? version : <span className="muted">Not installed</span>),
               },
               {
@@ -97,7 +100,7 @@ export function System(): ReactNode {
   return (
     <Page title="System" about={version && `Millrace ${version}`}>
       <Loaded query={components}>
-        {({ database, scheduler, workers, waiting_for_slots }) => (
+        {({ database, scheduler, workers, executor, processes, waiting_for_slots }) => (
           <div className="columns even">
             <Card title="Components">
               <div className="inset">
@@ -110,7 +113,18 @@ export function System(): ReactNode {
                       </Health>
                     ),
                     "Last heard": <Time value={scheduler.heartbeat} relative />,
+                    Executor: sentenceCase(executor),
                     "Tasks waiting for a slot": waiting_for_slots,
+                    Processes:
+                      processes.length > 0 &&
+                      processes.map(({ kind, host, pid, status, leader }) => (
+                        <p key={`${kind} ${host} ${pid}`}>
+                          <Health healthy={status === "healthy"}>
+                            {kind} on {host}, process {pid}
+                            {leader && " (leads)"}
+                          </Health>
+                        </p>
+                      )),
                   }}
                 />
               </div>

@@ -2,6 +2,7 @@ import { Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useNavigate } from "react-router";
 import { ConfirmEach } from "../../actions/confirm.js";
+import { paramsOf } from "../../actions/params.js";
 import { Button } from "../../components/button.js";
 import { Value } from "../../components/code.js";
 import { Facts } from "../../components/facts.js";
@@ -94,9 +95,32 @@ export function Details(): ReactNode {
             )}
             {dag.params_schema && (
               <Card title="Params">
-                <div className="inset">
-                  <Value text={JSON.stringify(dag.params_schema.properties ?? {})} />
-                </div>
+                <Table
+                  noun="param"
+                  rows={paramsOf(dag.params_schema)}
+                  keyOf={({ name }) => name}
+                  columns={[
+                    { title: "Name", cell: ({ name }) => <span className="strong">{name}</span> },
+                    {
+                      title: "Type",
+                      cell: ({ schema }) => (
+                        <span className="row wraps">
+                          {schema.enum?.join(", ") ?? [schema.type ?? "any"].flat().join(" or ")}
+                        </span>
+                      ),
+                    },
+                    {
+                      title: "Default",
+                      kind: "fill",
+                      cell: ({ required, schema }) =>
+                        required ? "Required" : <code>{JSON.stringify(schema.default)}</code>,
+                    },
+                    {
+                      title: "Description",
+                      cell: ({ schema }) => <span className="row wraps">{schema.description}</span>,
+                    },
+                  ]}
+                />
               </Card>
             )}
           </div>

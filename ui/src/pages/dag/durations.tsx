@@ -40,7 +40,7 @@ function Trend({ runs, taskId }: { runs: ResultOf<typeof DURATIONS>["runs"]; tas
   const at = (share: number): string => formatDuration(sorted[Math.ceil(share * sorted.length) - 1] ?? 0);
   const summary = sorted.length > 0 && (
     <span className="dotted" title="Of those that succeeded">
-      <span>median {at(0.5)}</span> <span>95th percentile {at(0.95)}</span>
+      <span>median {at(0.5)}</span> <span>p95 {at(0.95)}</span>
     </span>
   );
   return (

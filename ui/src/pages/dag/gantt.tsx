@@ -4,7 +4,7 @@ import { Link } from "react-router";
 import { Empty, Loading, Problem } from "../../components/feedback.js";
 import { Glyph } from "../../components/state.js";
 import { useClock } from "../../components/time.js";
-import { formatDuration, plural } from "../../lib/format.js";
+import { formatDuration } from "../../lib/format.js";
 import type { Graph, RunRef, TaskSummary } from "../../lib/shapes.js";
 import { isLive } from "../../lib/states.js";
 import { RunPicker } from "./controls.js";
@@ -108,8 +108,8 @@ export function GanttView({ run }: { run?: RunRef }): ReactNode {
     <>
       <div className="toolbar">
         <RunPicker run={details.run} />
-        <span className="state muted push" title="The chain of tasks that decided how long the run took">
-          <i className="critical-key" /> Critical path: {plural(critical.size, "task")}
+        <span className="line muted push small" title="The chain of tasks that decided how long the run took">
+          <i className="critical-key" /> Critical path
         </span>
       </div>
       {spans.length > 0 ? (

@@ -1,4 +1,4 @@
-import { ChevronDown, ChevronRight } from "lucide-react";
+import { ChevronDown, ChevronRight, MoveDown, MoveRight } from "lucide-react";
 import { memo, type ReactNode, useMemo } from "react";
 import { Link } from "react-router";
 import { Button } from "../../components/button.js";
@@ -109,7 +109,8 @@ function GroupNode({
 export function GraphView({ run }: { run?: RunRef }): ReactNode {
   const [selection, [search, change], folding] = [useSelection(), useSearch(), useFolding()];
   const { details, graph, summaries, error } = useRunWithGraph(run);
-  const direction = search.get("flow") === "down" ? "DOWN" : "RIGHT";
+  const down = (search.get("flow") ?? (innerWidth < innerHeight ? "down" : "right")) === "down";
+  const direction = down ? "DOWN" : "RIGHT";
   const rows = useMemo(
     () => new Map(graph && outline(graph, folding.folded).map((row) => [nodeIdOf(row), row])),
     [graph, folding.folded],
@@ -146,9 +147,11 @@ export function GraphView({ run }: { run?: RunRef }): ReactNode {
         {details ? <RunPicker run={details.run} /> : <span className="muted">It has not run yet.</span>}
         <div className="line push">
           <FoldButton groups={graph.groups} folding={folding} />
-          <Button tone="quiet" onClick={() => change({ flow: direction === "DOWN" ? undefined : "down" })}>
-            {direction === "DOWN" ? "Left to right" : "Top to bottom"}
-          </Button>
+          <Button
+            icon={down ? MoveRight : MoveDown}
+            label={down ? "Lay out left to right" : "Lay out top to bottom"}
+            onClick={() => change({ flow: down ? "right" : "down" })}
+          />
         </div>
       </div>
       <Diagram label="Graph" shape={shape} selected={selection.taskId} node={node} />

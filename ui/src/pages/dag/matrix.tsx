@@ -113,6 +113,7 @@ const Line = memo(function Line({
     const counts = row.mapped && !isGroup ? run.mapped[id] : undefined;
     const title = `${id}: ${counts ? describeCounts(counts) : labelOf(state)}`;
     return (
+      // biome-ignore lint/a11y/useAnchorContent: its label names it, and a child would double the elements
       <a
         key={run.dag_run_id}
         href={BASE_PATH + pathTo(place, run.dag_run_id, taskId)}
@@ -236,11 +237,11 @@ export function Matrix({
   } as CSSProperties;
   const [left, top] = [names + atColumn * COLUMN, HEAD + atRow * ROW];
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move within it, in place of thousands of tab stops
     <section
       ref={frame}
       className="matrix"
       aria-label="Grid. The arrow keys choose a run and task"
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move within it, in place of thousands of tab stops
       tabIndex={0}
       style={sizes}
       onClick={follow}

@@ -10,7 +10,7 @@ import { withSearch } from "../../lib/paths.js";
 import { useSearch } from "../../lib/search.js";
 import type { State } from "../../lib/states.js";
 import { NeedsAttention } from "./attention.js";
-import { Activity, ComingUp, RecentAssetEvents, Starred } from "./summaries.js";
+import { Activity, ComingUp, PoolSlots, RecentAssetEvents, Starred } from "./summaries.js";
 
 const PERIODS = { 1: "1 hour", 12: "12 hours", 24: "24 hours", 168: "7 days", 720: "30 days" };
 const HEALTH_MS = 10_000;
@@ -81,6 +81,7 @@ export function Home(): ReactNode {
                 <Activity overview={data} byDay={query.hours > 24} />
                 <Starred />
                 <ComingUp />
+                <PoolSlots />
                 <RecentAssetEvents />
               </div>
             </div>

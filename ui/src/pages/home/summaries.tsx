@@ -48,7 +48,7 @@ export function Activity({
       <Bars bars={bars} scale={(count) => formatCount(Math.ceil(count))} />
       <h3 className="band">Task instances</h3>
       <div className="inset stack">
-        <Meter counts={task_instances} />
+        <Meter counts={Object.fromEntries(states.map((state) => [state, task_instances[state]]))} />
         <div className="legend">
           {states.map((state) => (
             <Link key={state} to={withSearch("/task_instances", { state, active_since })}>
@@ -110,6 +110,27 @@ export function RecentAssetEvents(): ReactNode {
           <Link to={`/assets/${asset_id}`}>{name}</Link> <Time value={timestamp} relative />
         </li>
       ))}
+    </Rows>
+  );
+}
+
+/** The fullest of those that have a limit. */
+export function PoolSlots(): ReactNode {
+  const { data } = useApi("GET /api/v2/pools", { query: { limit: MAX_PAGE } });
+  return (
+    <Rows title="Pool slots" to="/pools">
+      {data?.pools
+        .filter(({ slots }) => slots >= 0)
+        .sort((a, b) => a.open_slots - b.open_slots)
+        .slice(0, FEW)
+        .map(({ name, slots, occupied_slots: used }) => (
+          <li key={name}>
+            <Link to={withSearch("/task_instances", { pool: name, state: "running" })}>{name}</Link>
+            <span className="line muted">
+              {used} of {slots} <Meter counts={{ running: used }} total={slots} />
+            </span>
+          </li>
+        ))}
     </Rows>
   );
 }

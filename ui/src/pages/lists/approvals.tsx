@@ -34,8 +34,12 @@ export function Approvals(): ReactNode {
           }
         }
         columns={[
-          { title: "Question", kind: "fill", cell: ({ subject }) => <span title={subject}>{subject}</span> },
-          { title: "Task", cell: ({ task_instance }) => <TaskLink {...task_instance} /> },
+          {
+            title: "Question",
+            kind: "fill",
+            cell: ({ subject }) => <span className="row wraps strong">{subject}</span>,
+          },
+          { title: "Task", minor: true, cell: ({ task_instance }) => <TaskLink {...task_instance} /> },
           { title: "DAG", minor: true, cell: ({ task_instance }) => <DagLink {...task_instance} /> },
           { title: "Run", minor: true, cell: ({ task_instance }) => <RunLink {...task_instance} /> },
           {

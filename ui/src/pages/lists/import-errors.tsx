@@ -18,7 +18,8 @@ export function ImportErrorIssue({ error, brief }: { error: ImportError; brief?:
       title={<span>{filename}</span>}
       about={
         <>
-          <span>{line ? `${file}:${line}` : file}</span> <Time value={timestamp} relative />
+          {!frames.some(({ own }) => own) && <span>{line ? `${file}:${line}` : file}</span>}{" "}
+          <Time value={timestamp} relative />
         </>
       }
     >

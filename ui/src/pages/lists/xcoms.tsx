@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Button } from "../../components/button.js";
-import { Value } from "../../components/code.js";
+import { CodeBlock, Value } from "../../components/code.js";
 import { Modal } from "../../components/dialog.js";
 import { Loaded } from "../../components/feedback.js";
 import { SearchFilter } from "../../components/filters.js";
@@ -15,17 +15,20 @@ const LIST = "GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task
 const MAX_SHOWN = 64 * 1024;
 type Xcom = ResultOf<typeof LIST>["xcom_entries"][number];
 
+/** A string comes as itself, and anything else as JSON. */
+function Text({ text }: { text: string }): ReactNode {
+  const truncated = text.length > MAX_SHOWN;
+  if (truncated || /^[[{]/.test(text)) return <Value text={text.slice(0, MAX_SHOWN)} truncated={truncated} />;
+  return <CodeBlock text={text} language="text" />;
+}
+
 function ValueDialog({ xcom: { dag_id, run_id, task_id, map_index, key } }: { xcom: Xcom }): ReactNode {
   const params = { dag_id, dag_run_id: run_id, task_id, xcom_key: key };
   const query = useApi(`${LIST}/{xcom_key}`, { params, query: { map_index, stringify: true } });
   return (
     <Modal title={`${task_id}: ${key}`} wide>
       <div className="dialog-body">
-        <Loaded query={query}>
-          {({ value }) => (
-            <Value text={String(value).slice(0, MAX_SHOWN)} truncated={String(value).length > MAX_SHOWN} />
-          )}
-        </Loaded>
+        <Loaded query={query}>{({ value }) => <Text text={String(value)} />}</Loaded>
       </div>
     </Modal>
   );

@@ -108,7 +108,7 @@ export class LogWindow {
   /** The pages as they should be next, or nothing if they are right. */
   private async next(frame: HTMLElement): Promise<LogPage[] | undefined> {
     const { pages, following } = this.view.get();
-    const [first, last, { wanted }] = [pages[0], pages.at(-1), this];
+    const [first, last, wanted] = [pages[0], pages.at(-1), this.wanted];
     if (wanted !== undefined) {
       this.wanted = undefined;
       // With its neighbours, so that there is something above and below the line.

@@ -140,13 +140,13 @@ export function Log({ attempt, tries }: { attempt: Attempt; tries: ReactNode }):
           }
         />
       ) : (
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so it must be within the keyboard's reach
         <div
           ref={frame}
           className="log"
           role="log"
           aria-label="Log"
           aria-live="off"
+          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so it must be within the keyboard's reach
           tabIndex={0}
           data-wrap={wrap}
           onScroll={onScroll}

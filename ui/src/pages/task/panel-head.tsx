@@ -49,7 +49,7 @@ export function PanelHead({ of, title, state, times, actions, controls, children
   );
 }
 
-interface Section extends Pick<Tab, "title" | "count"> {
+export interface Section extends Pick<Tab, "title" | "count"> {
   content: ReactNode;
 }
 
@@ -60,6 +60,7 @@ export function Sections({ sections, usual }: { sections: Record<string, Section
   const tabs = Object.entries(sections).flatMap(([name, section]) => {
     const next = new URLSearchParams(search);
     next.set("tab", name);
+    next.delete("offset");
     return section ? { ...section, to: `${pathname}?${next}`, current: name === current } : [];
   });
   return (

@@ -18,11 +18,12 @@ import { useApi } from "../../lib/api.js";
 import { dateOf, formatTime, sentenceCase } from "../../lib/format.js";
 import { dagPath } from "../../lib/paths.js";
 import { zone } from "../../lib/preferences.js";
+import { useSearch } from "../../lib/search.js";
 import type { Callback, RunDetails, RunRef } from "../../lib/shapes.js";
 import { useStore } from "../../lib/store.js";
 import { EventTable } from "../assets/events.js";
 import { InstanceList } from "../lists/instances.js";
-import { PanelHead, Sections, Waiting } from "./panel-head.js";
+import { PanelHead, type Section, Sections, Waiting } from "./panel-head.js";
 
 const LAST_BYTES = 64 * 1024;
 const CALLBACK_STATES = { owed: "scheduled", done: "success", failed: "failed" } as const;
@@ -67,11 +68,6 @@ function Callbacks({ callbacks }: { callbacks: Callback[] }): ReactNode {
       ]}
     />
   );
-}
-
-function UpstreamEvents({ run }: { run: RunRef }): ReactNode {
-  const query = useApi("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/upstreamAssetEvents", { params: run });
-  return <EventTable query={query} />;
 }
 
 function FirstFailure({ run }: { run: RunRef }): ReactNode {
@@ -126,6 +122,19 @@ export function RunPanel({ details, controls }: { details: RunDetails; controls:
       <NoteButton on={run} />
     </>
   );
+  const page = { offset: Number(useSearch()[0].get("offset")) };
+  const consumed = useApi(
+    "GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/upstreamAssetEvents",
+    { params: ref, query: page },
+    { enabled: run.run_type === "asset_triggered" },
+  );
+  const produced = useApi("GET /api/v2/assets/events", {
+    query: { ...page, source_dag_id: dag_id, source_run_id: dag_run_id },
+  });
+  const events = (title: string, query: typeof produced): Section | false => {
+    const count = query.data?.total_entries ?? 0;
+    return count > 0 && { title, count, content: padded(<EventTable query={query} />) };
+  };
   const padded = (content: ReactNode): ReactNode => <div className="panel-body">{content}</div>;
   return (
     <>
@@ -154,10 +163,8 @@ export function RunPanel({ details, controls }: { details: RunDetails; controls:
         sections={{
           tasks: { title: "Tasks", content: padded(<InstanceList run={ref} />) },
           details: { title: "Details", content: padded(<Facts facts={factsOf(details)} />) },
-          events: run.run_type === "asset_triggered" && {
-            title: "Asset events",
-            content: padded(<UpstreamEvents run={ref} />),
-          },
+          consumed: events("Events consumed", consumed),
+          produced: events("Events posted", produced),
           callbacks: callbacks.length > 0 && {
             title: "Callbacks",
             count: callbacks.length,

@@ -46,11 +46,26 @@ function Tries({ tries, current }: { tries: Instance[]; current: number }): Reac
   return <Segments label="Try" options={options} value={String(current)} onChange={choose} />;
 }
 
+function Question({ task, canWrite }: { task: Instance; canWrite: boolean }): ReactNode {
+  const { dag_id, dag_run_id, task_id, map_index } = task;
+  const params = { dag_id, dag_run_id, task_id, map_index };
+  const { data } = useApi(
+    "GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}/{map_index}/hitlDetails",
+    { params },
+  );
+  if (!data) return null;
+  return (
+    <div className="notice row" data-state="awaiting_input">
+      <strong>{data.subject}</strong>
+      <div className="row push">{canWrite && <ApprovalActions questions={[data]} />}</div>
+    </div>
+  );
+}
+
 function Notices({ details, canWrite }: { details: TaskDetails; canWrite: boolean }): ReactNode {
-  const { instance, waiting, wake_at, prompt } = details;
+  const { instance, waiting, wake_at } = details;
   const { error, reason, progress, state, dag_id, dag_version } = instance;
   const asks = state === "awaiting_input";
-  const subject = prompt ?? instance.task_id;
   return (
     <div className="panel-notices">
       {error && (
@@ -61,14 +76,7 @@ function Notices({ details, canWrite }: { details: TaskDetails; canWrite: boolea
           }
         />
       )}
-      {asks && (
-        <div className="notice row" data-state={state}>
-          <strong>{subject}</strong>
-          <div className="row push">
-            {canWrite && <ApprovalActions questions={[{ subject, task_instance: instance }]} />}
-          </div>
-        </div>
-      )}
+      {asks && <Question task={instance} canWrite={canWrite} />}
       {!asks && (
         <Waiting reasons={waiting}>
           {wake_at && (
