@@ -75,17 +75,29 @@ export async function createProject() {
   };
 }
 
-export async function start({ workload, sizes }) {
-  const folder = tempDir("millrace");
-  fs.mkdirSync(path.join(folder, "dags"));
-  const dagId = (n) => (DAGS[workload].length ? `${workload}${n}` : workload);
+function typescriptFile(id, body) {
+  const imports = `import { dag, each } from "millrace";\nimport { bash } from "millrace/operators";`;
+  return [`${id}.ts`, `${imports}\nexport default dag("${id}", { maxActiveRuns: 1000 }, (d) => {${body}\n});`];
+}
+
+export const start = (options) => startWith(options, { dags: DAGS, fileOf: typescriptFile });
+
+/** Answers a function that gives the id of the DAG of each size. */
+export function writeDags(folder, { workload, sizes }, { dags = DAGS, fileOf = typescriptFile } = {}) {
+  fs.mkdirSync(path.join(folder, "dags"), { recursive: true });
+  const dagId = (n) => (dags[workload].length ? `${workload}${n}` : workload);
   for (const n of sizes) {
-    const imports = `import { dag, each } from "millrace";\nimport { bash } from "millrace/operators";`;
-    const source = `export default dag("${dagId(n)}", { maxActiveRuns: 1000 }, (d) => {${DAGS[workload](n)}\n});`;
-    fs.writeFileSync(path.join(folder, "dags", `${dagId(n)}.ts`), `${imports}\n${source}`);
+    const [name, source] = fileOf(dagId(n), dags[workload](n));
+    fs.writeFileSync(path.join(folder, "dags", name), source);
   }
-  const flags = { parallelism: parallel(), port: 0 };
-  const platform = await openPlatform(await loadSettings({ flags, environment: {}, folder }));
+  return dagId;
+}
+
+export async function startWith({ workload, sizes }, { flags: more, environment = process.env, ...language }) {
+  const folder = tempDir("millrace");
+  const dagId = writeDags(folder, { workload, sizes }, language);
+  const flags = { parallelism: parallel(), port: 0, ...more };
+  const platform = await openPlatform(await loadSettings({ flags, environment: {}, folder }), environment);
   const { database, cipher } = platform;
   defer(() => platform.close());
   const engine = await startEngine(platform, (line) => /error|cannot/i.test(line) && console.error(line));

@@ -8,6 +8,8 @@ import { printTable, sharesServers } from "./table.mjs";
 
 const PEERS = {
   millrace: ["millrace"],
+  "millrace-queue": ["millrace-queue"],
+  "millrace-python": ["millrace-python"],
   airflow: ["airflow"],
   prefect: ["prefect"],
   dagster: ["dagster", { executor: "in_process" }],

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { type Catalog, startCatalog } from "../catalog/catalog.js";
+import type { Fleet } from "../executors/executor.js";
 import { createLocalExecutor, logRefOf, NO_LOG } from "../executors/local.js";
 import { createRuntimes } from "../runtimes/all.js";
 import type { Runtime } from "../runtimes/runtime.js";
@@ -32,7 +33,7 @@ async function createMissingPools({ database, settings, submit }: Platform): Pro
 
 async function finishRunning(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
   scheduler.drain();
-  while (scheduler.running > 0 && !signal.aborted) await once(scheduler, "rest", { signal }).catch(() => undefined);
+  while (scheduler.busy && !signal.aborted) await once(scheduler, "rest", { signal }).catch(() => undefined);
 }
 
 /** `cache` names a folder of the home that is emptied first. */
@@ -68,10 +69,23 @@ function cutOff(scheduler: Scheduler): Promise<void> {
   });
 }
 
-async function beginScheduling(platform: Platform, epoch: number, alone: boolean, log: Log): Promise<Term> {
+/** Drivers are loaded before the lease is taken: that can take longer than a leader may be silent. */
+async function fleetOpener(platform: Platform, log: Log): Promise<(() => Fleet) | undefined> {
+  const { executor } = platform.settings;
+  if (executor === "local") return undefined;
+  const { openFleet } = await import("../executors/fleet.js");
+  const { openCarrier } = await (executor === "queue"
+    ? import("../executors/queue/carrier.js")
+    : import("../executors/kubernetes/carrier.js"));
+  return () => openFleet(platform, openCarrier, log);
+}
+
+async function beginScheduling(
+  platform: Platform,
+  { epoch, alone, openFleet, log }: { epoch: number; alone: boolean; openFleet?(): Fleet; log: Log },
+): Promise<Term> {
   const { settings, logs, submit } = platform;
-  const fleet =
-    settings.executor === "local" ? undefined : await (await import("../executors/fleet.js")).openFleet(platform, log);
+  const fleet = openFleet?.();
   const runtimes = runtimesOf(platform, "cache");
   const backend: TaskBackend = { ...platform, describe: (token, details) => scheduler.describe(token, details) };
   const executor = createLocalExecutor({
@@ -106,17 +120,17 @@ async function beginScheduling(platform: Platform, epoch: number, alone: boolean
   return { ready: catalog?.ready ?? Promise.resolve(), deposed, end };
 }
 
-/** The scheduler and the catalog. It is refused while another scheduler runs. */
-export function startEngine(platform: Platform, log: Log): Promise<Engine> {
-  const begin = (epoch: number): Promise<Term> => beginScheduling(platform, epoch, true, log);
-  return keepOffice(platform, { title: "scheduler", standby: false, begin }, log);
+async function keepScheduling(platform: Platform, alone: boolean, log: Log): Promise<Engine> {
+  const openFleet = await fleetOpener(platform, log);
+  const begin = (epoch: number): Promise<Term> => beginScheduling(platform, { epoch, alone, openFleet, log });
+  return keepOffice(platform, { title: "scheduler", standby: !alone, begin }, log);
 }
 
+/** The scheduler and the catalog. It is refused while another scheduler runs. */
+export const startEngine = (platform: Platform, log: Log): Promise<Engine> => keepScheduling(platform, true, log);
+
 /** One of several schedulers, of which one leads. */
-export function startScheduler(platform: Platform, log: Log): Promise<Engine> {
-  const begin = (epoch: number): Promise<Term> => beginScheduling(platform, epoch, false, log);
-  return keepOffice(platform, { title: "scheduler", standby: true, begin }, log);
-}
+export const startScheduler = (platform: Platform, log: Log): Promise<Engine> => keepScheduling(platform, false, log);
 
 /** One leads here too: two whose folders differ, as during a deploy, would keep undoing each other's versions. */
 export function startDagProcessor(platform: Platform, log: Log): Promise<Engine> {

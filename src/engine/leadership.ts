@@ -2,7 +2,7 @@
 import { Refusal } from "../model/errors.js";
 import { leaseBidder } from "../scheduler/lease.js";
 import { Unreachable } from "../store/database.js";
-import { type LeaseId, LeaseLost, renewLease } from "../store/lease.js";
+import { type LeaseId, LeaseLost, releaseLease, renewLease } from "../store/lease.js";
 import { pause, sparingly } from "../timing.js";
 import type { Platform } from "./platform.js";
 
@@ -51,7 +51,10 @@ async function takeOffice(
         // A command holds the lease too briefly to renew it, so a beat is what tells others that a server runs.
         await renewLease(database, lease.epoch, office.lease);
         if (office.standby) log(`This ${office.title} now leads.`);
-        return await office.begin(lease.epoch);
+        return await office.begin(lease.epoch).catch(async (error) => {
+          await releaseLease(database, lease.epoch, office.lease);
+          throw error;
+        });
       }
       if (!lease.beating || toldOf === lease.holder.epoch) continue;
       toldOf = lease.holder.epoch;

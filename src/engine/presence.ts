@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import { BEAT_MS } from "../scheduler/lease.js";
 import type { Database } from "../store/database.js";
-import { type ProcessRow, removeProcess, saveProcesses } from "../store/processes.js";
+import { type ProcessRow, removeProcess, saveProcess } from "../store/processes.js";
 import { repeat } from "../timing.js";
 
 /** Keeps this process in the list that the API shows. Answers a function that takes it off. */
@@ -11,7 +11,7 @@ export function showPresence(database: Database, kind: ProcessRow["kind"]): () =
   // The process's real work tells of a database that is away.
   const stop = repeat(
     BEAT_MS,
-    () => saveProcesses(database, [{ ...row, beat_at: Date.now() }]),
+    () => saveProcess(database, row),
     () => {},
   );
   return () =>

@@ -14,12 +14,11 @@ const REVIEW_MS = 1000;
 
 type Store = Pick<CarrierOptions, "settings" | "database" | "cipher"> & { hints: Hints };
 
-const CARRIERS: Record<string, (options: CarrierOptions) => Promise<Carrier>> = {
-  queue: async (options) => (await import("./queue/carrier.js")).openQueueCarrier(options),
-  kubernetes: async (options) => (await import("./kubernetes/carrier.js")).openKubernetesCarrier(options),
-};
-
-export async function openFleet(store: Store, log: (message: string) => void): Promise<Fleet> {
+export function openFleet(
+  store: Store,
+  openCarrier: (options: CarrierOptions) => Carrier,
+  log: (message: string) => void,
+): Fleet {
   const { settings, database, cipher, hints } = store;
   const warn = sparingly(log);
   const complain = (error: Error): void => warn(error.message);
@@ -58,7 +57,7 @@ export async function openFleet(store: Store, log: (message: string) => void): P
     collect();
   };
 
-  const carrier = await (CARRIERS[settings.executor] as (typeof CARRIERS)[string])({
+  const carrier = openCarrier({
     ...{ settings, database, cipher, warn, revoke },
     ticketFor: (token) => ticketFor(cipher, token, settings.workerTimeout),
     resized: () => reports?.resized(),

@@ -8,7 +8,12 @@ export type ProcessRow = Row<"processes">;
 /** One that died stays listed, as unhealthy, for this long. */
 const REMEMBERED_MS = 300_000;
 
-export const saveProcesses = upserter("processes", ["name"]);
+const upsert = upserter("processes", ["name"]);
+
+export function saveProcess(session: Session, process: Omit<ProcessRow, "beat_at">): Promise<void> {
+  const { name, kind, host, pid, slots, running, draining } = process;
+  return upsert(session, [{ name, kind, host, pid, slots, running, draining, beat_at: Date.now() }]);
+}
 
 export async function removeProcess({ queries }: Session, name: string): Promise<void> {
   await queries

@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFailed, test } from "vitest";
 import { ticketFor } from "../../src/executors/tickets.js";
+import { PYTHON } from "../python/airflow.js";
+import { describeWithAirflow } from "../python/support.js";
 import { eventually, testProject } from "../support/cli.js";
 import { testEngine } from "../support/engine.js";
 import { tempFolder } from "../support/folders.js";
@@ -17,6 +19,8 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
   const redis = shared(() => startRedis());
 
   async function cluster(source: string, more: Record<string, unknown> = {}) {
+    const marks = tempFolder();
+    const airflow = { AIRFLOW_HOME: join(marks, "airflow") };
     const redisPrefix = randomUUID();
     const databaseUrl = await databaseOn(postgres.uri);
     const settings = {
@@ -28,21 +32,27 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
       port: 0,
       ...more,
     };
-    const engine = await testEngine({ files: dagsWith(source), settings });
+    const engine = await testEngine({ files: dagsWith(source), settings, env: airflow });
     const api = await serveApi(engine.platform);
-    const marks = tempFolder();
     const env = {
       MILLRACE_REDIS_URL: redis.uri,
       MILLRACE_REDIS_PREFIX: redisPrefix,
       MILLRACE_API_URL: api.url,
       MARKS: marks,
+      MILLRACE_PYTHON: PYTHON,
+      ...airflow,
     };
+    /** On an empty folder of its own. */
+    function worker(...parameters: string[]) {
+      const started = testProject({}, { env }).start(["worker", ...parameters]);
+      onTestFailed(() => console.log(started.seen, engine.serverLog));
+      return started;
+    }
     return {
       ...engine,
       api,
       settings,
-      /** On an empty folder of its own. */
-      worker: (...parameters: string[]) => testProject({}, { env }).start(["worker", ...parameters]),
+      worker,
       mark: (name: string) => writeFileSync(join(marks, name), ""),
       marked: (name: string) =>
         eventually(() => existsSync(join(marks, name)) && readFileSync(join(marks, name), "utf8")),
@@ -199,6 +209,41 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
     mark("go");
     expect((await ended(run)).states.t).toBe("success");
     expect((await post("worker/call", ticket, holder, variable)).status).toBe(409);
+  });
+
+  describeWithAirflow("with Airflow's Python DAGs", () => {
+    test("a worker runs a task, with a variable and an XCom, and waits for a deferred one", async () => {
+      const { platform, write, until, run, worker } = await cluster("", { python: PYTHON, parseTimeout: "2m" });
+      await platform.secrets.variables.set("greeting", { value: "hello" });
+      worker();
+      write({
+        "python.py": `
+from datetime import timedelta
+from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
+from airflow.sdk import DAG, Variable, task
+
+with DAG("python"):
+    @task
+    def first():
+        return Variable.get("greeting")
+
+    @task
+    def last(word):
+        print("got", word)
+        return word.upper()
+
+    word = first()
+    word >> TimeDeltaSensor(task_id="wait", delta=timedelta(seconds=1), deferrable=True) >> last(word)
+`,
+      });
+      await until(() => platform.database.queries.selectFrom("dags").select("id").executeTakeFirst());
+      const ended = await run("python");
+      expect(ended.instances.flatMap(({ error }) => error ?? [])).toEqual([]);
+      expect([await ended.value("last"), await ended.log("last")]).toEqual([
+        "HELLO",
+        expect.stringContaining("got hello"),
+      ]);
+    });
   });
 
   test("each command names the setting that it lacks", async () => {

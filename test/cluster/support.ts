@@ -34,7 +34,7 @@ export async function serveApi(platform: Platform) {
   onTestFinished(close);
   await ensureAdmin(platform);
   const { token } = await issueToken(platform.database, { username: "admin", kind: "api" });
-  return { url: server.url, close, ...createClient({ baseUrl: server.url, token }) };
+  return { ...createClient({ baseUrl: server.url, token }), url: server.url, close };
 }
 
 export const dagsWith = (source: string) => ({

@@ -19,11 +19,12 @@ const MISSING_MS = 5000;
 /** How often it looks for Jobs left behind, while nothing runs. */
 const IDLE_MS = 60_000;
 
-async function connect(settings: Settings) {
-  const library = await import("@kubernetes/client-node").catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
-    throw new Refusal("invalid", "The Kubernetes executor needs its client: npm install @kubernetes/client-node@1.4.0");
-  });
+const library = await import("@kubernetes/client-node").catch((error: NodeJS.ErrnoException) => {
+  if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
+  throw new Refusal("invalid", "The Kubernetes executor needs its client: npm install @kubernetes/client-node@1.4.0");
+});
+
+function connect(settings: Settings) {
   const config = new library.KubeConfig();
   config.loadFromDefault();
   const context = config.getContextObject(config.getCurrentContext());
@@ -66,7 +67,7 @@ function problemOf(error: Error & { code?: unknown; body?: unknown }): { status:
 const tokenOf = ({ metadata }: { metadata?: Kubernetes.V1ObjectMeta }): string =>
   metadata?.labels?.[ATTEMPT_LABEL] ?? "";
 
-export async function openKubernetesCarrier(options: CarrierOptions): Promise<Carrier> {
+export function openCarrier(options: CarrierOptions): Carrier {
   const { settings, database, cipher, ticketFor, revoke } = options;
   const defaults = {
     installation: installationOf(settings),
@@ -77,7 +78,7 @@ export async function openKubernetesCarrier(options: CarrierOptions): Promise<Ca
   if (!defaults.image && !defaults.template.spec?.containers[0]?.image) {
     throw new Refusal("invalid", "The Kubernetes executor needs an image. Set MILLRACE_KUBERNETES_IMAGE.");
   }
-  const { batch, core, namespace } = await connect(settings);
+  const { batch, core, namespace } = connect(settings);
   const ours = { namespace, labelSelector: `${INSTALLATION_LABEL}=${defaults.installation}` };
   const limit = pLimit(REQUESTS_AT_ONCE);
   const creating = new Set<string>();

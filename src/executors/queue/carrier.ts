@@ -1,5 +1,5 @@
 import { Queue } from "bullmq";
-import { removeProcess, saveProcesses } from "../../store/processes.js";
+import { removeProcess, saveProcess } from "../../store/processes.js";
 import type { Carrier, CarrierOptions, Watched } from "../carrier.js";
 import type { Offer } from "../executor.js";
 import { ANNOUNCE_MS, type Announcement, channelsOf, connect, queueOf, subscribe } from "./redis.js";
@@ -11,7 +11,7 @@ const COMMAND_MS = 5000;
 /** BullMQ's priorities run from 1, the first, to below twice this. */
 const USUAL_PRIORITY = 2 ** 20;
 
-export function openQueueCarrier({ settings, database, warn, ticketFor, revoke, resized }: CarrierOptions): Carrier {
+export function openCarrier({ settings, database, warn, ticketFor, revoke, resized }: CarrierOptions): Carrier {
   const channels = channelsOf(settings);
   const redis = connect(settings, warn, { maxRetriesPerRequest: 1, commandTimeout: COMMAND_MS });
   const queues = new Map<string, Queue>();
@@ -83,12 +83,11 @@ export function openQueueCarrier({ settings, database, warn, ticketFor, revoke, 
         kind: "worker",
         host,
         pid,
-        beat_at: Date.now(),
         slots: JSON.stringify(slots),
         running,
       } as const;
       if (state === "gone") await removeProcess(database, name);
-      else await saveProcesses(database, [{ ...row, draining: state === "draining" ? 1 : 0 }]);
+      else await saveProcess(database, { ...row, draining: state === "draining" ? 1 : 0 });
     }
   }
 
