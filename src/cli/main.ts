@@ -11,7 +11,7 @@ function isExpected(error: Error): boolean {
   return (
     [Refusal, ApiError, UsageError, Unreachable].some((kind) => error instanceof kind) ||
     "syscall" in error ||
-    "errcode" in error
+    Object(error).code === "ERR_SQLITE_ERROR"
   );
 }
 

@@ -11,18 +11,19 @@ const MAX_CACHED_STATEMENTS = 500;
 /** One large transaction would otherwise leave the write-ahead log large for good. */
 const MAX_KEPT_LOG_BYTES = 16 * 2 ** 20;
 
-/** What may pass, by SQLite's primary result code. */
-const TROUBLES: Record<number, string> = {
-  5: "is locked by another process. End that process, if it is stuck.",
-  10: "cannot be read or written. Its disk may be full, over its quota or failing.",
-  13: "cannot grow, because its disk is full. Make room there: nothing that was stored is lost.",
+/** What may pass, by SQLite's message: the driver gives a query's error no result code. */
+const TROUBLES: Record<string, string> = {
+  "database is locked": "is locked by another process. End that process, if it is stuck.",
+  "disk I/O error": "cannot be read or written. Its disk may be full, over its quota or failing.",
+  "database or disk is full":
+    "cannot grow, because its disk is full. Make room there: nothing that was stored is lost.",
 };
 
 function explaining<T>(path: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    const trouble = TROUBLES[(error as { errcode: number }).errcode & 0xff];
+    const trouble = TROUBLES[(error as Error).message];
     throw trouble ? new Unreachable(`The database ${path} ${trouble}`, { cause: error }) : error;
   }
 }
@@ -81,6 +82,12 @@ export function openSqlite(path: string): Database {
     },
     async close() {
       while (open) await open;
+      try {
+        // SQLite would do this as it closes, but the driver keeps it open until every statement has been collected.
+        run("pragma wal_checkpoint(passive)");
+      } catch {
+        // With no room to fold it in, the log stays, and nothing is lost.
+      }
       sqlite.close();
     },
   };

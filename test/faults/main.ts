@@ -15,6 +15,8 @@ export interface Scenario {
 const SCENARIOS: Record<string, () => Promise<{ default(scenario: Scenario): Promise<void> }>> = {
   cluster: () => import("./cluster.js"),
   standalone: () => import("./standalone.js"),
+  soak: () => import("./standalone-soak.js"),
+  fuzz: () => import("./standalone-fuzz.js"),
 };
 
 const { values, positionals } = parseArgs({ options: { short: { type: "boolean" } }, allowPositionals: true });

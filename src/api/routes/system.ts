@@ -172,6 +172,7 @@ export const routes = [
     response: z.object({
       database: z.enum(["sqlite", "postgres"]),
       scheduler: z.object({ status: Status, heartbeat: maybeTime, host: maybeText, pid: maybeInteger }),
+      dag_processor: z.object({ status: Status }),
       workers: z.array(
         z.object({
           name: text,
@@ -200,6 +201,7 @@ export const routes = [
       return {
         database: platform.database.dialect,
         scheduler: { status, heartbeat: maybeIso(heartbeat), host, pid },
+        dag_processor: { status: statusOf(leaders["dag-processor"].healthy) },
         workers:
           executor === "queue" || host === null
             ? listed.filter(({ kind }) => kind === "worker").map(showWorker)
@@ -212,7 +214,7 @@ export const routes = [
   }),
   route("POST /api/millrace/prune", {
     name: "prune",
-    summary: "Delete the runs that ended before a time, with their logs and files",
+    summary: "Delete the runs that ended before a time, with their logs and files, and the audit log until then",
     access: "admin",
     body: z.strictObject({ before: dateText, dry_run: offByDefault }),
     response: z.object({ runs: integer }),

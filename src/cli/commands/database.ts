@@ -44,7 +44,7 @@ export function addDatabase(db: Command): void {
     );
 
   db.command("clean")
-    .description("delete the runs that ended before a time, with their logs and files")
+    .description("delete the runs that ended before a time, with their logs and files, and the audit log until then")
     .requiredOption("--clean-before-timestamp <date>", "in UTC, unless it has an offset")
     .option("--dry-run", "only count them")
     .option("--skip-archive", "accepted for Airflow's sake: nothing is archived")
@@ -57,7 +57,10 @@ export function addDatabase(db: Command): void {
         const planned = await prune(true);
         if (flags.dryRun || planned === 0)
           return say(`${counted(planned, "run")} ended before ${before}. Nothing was deleted.`);
-        await confirm(`This deletes ${counted(planned, "run")}, with their logs and files.`, flags);
+        await confirm(
+          `This deletes ${counted(planned, "run")}, with their logs and files, and the audit log until then.`,
+          flags,
+        );
         let total = 0;
         for (let deleted = -1; deleted !== 0; total += deleted) deleted = await prune(false);
         say(`Deleted ${counted(total, "run")}.`);
