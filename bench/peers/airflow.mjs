@@ -23,7 +23,7 @@ export const idleMs = 1000;
 
 const AIRFLOW = program("airflow", "airflow");
 
-const TUNING = {
+export const TUNING = {
   CORE__PARALLELISM: parallel(),
   CORE__MAX_ACTIVE_TASKS_PER_DAG: 1000,
   CORE__MAX_ACTIVE_RUNS_PER_DAG: 1000,
@@ -38,8 +38,10 @@ const TUNING = {
   LOGGING__LOGGING_LEVEL: "WARNING",
 };
 
+export const sourceOf = (id, body) => `from airflow.sdk import DAG, task\nwith DAG("${id}"):${body}\n`;
+
 // Every task parses its DAG's file again, so each DAG gets a file of its own.
-const DAGS = {
+export const DAGS = {
   chain: (n) => `
     @task
     def add(x): return x + 1
@@ -78,7 +80,7 @@ const DAGS = {
 };
 
 /** An empty Airflow home on a loopback port. */
-async function createHome(settings = {}) {
+export async function createHome(settings = {}, airflow = AIRFLOW) {
   const home = tempDir("airflow");
   const [port, password] = [await freePort(), randomUUID()];
   const url = `http://${HOST}:${port}`;
@@ -98,16 +100,17 @@ async function createHome(settings = {}) {
   write("simple_auth_manager_passwords.json.generated", JSON.stringify({ admin: password }));
 
   // Two components start log servers on all interfaces, and `standalone` has no flag against it. It runs `airflow` from PATH.
-  const wrapper = `#!/bin/sh\ncase "$1" in scheduler|triggerer) set -- "$@" --skip-serve-logs;; esac\nexec "${AIRFLOW}" "$@"\n`;
+  const wrapper = `#!/bin/sh\ncase "$1" in scheduler|triggerer) set -- "$@" --skip-serve-logs;; esac\nexec "${airflow}" "$@"\n`;
   fs.mkdirSync(path.join(home, "bin"));
   write("bin/airflow", wrapper, { mode: 0o755 });
   env.PATH = path.join(home, "bin") + path.delimiter + env.PATH;
   return {
     url,
+    home,
     password: () => password,
     cli: (...args) => exec("airflow", args, { env, cwd: home }),
     serve: (command) => startServer("airflow", [command], { env, cwd: home, log: path.join(home, `${command}.log`) }),
-    writeDag: (id, body) => write(`dags/${id}.py`, `from airflow.sdk import DAG, task\nwith DAG("${id}"):${body}\n`),
+    writeDag: (id, body) => write(`dags/${id}.py`, sourceOf(id, body)),
   };
 }
 

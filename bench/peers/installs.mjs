@@ -13,6 +13,7 @@ const NODE_PACKAGES = { bullmq: "bullmq", dbos: "@dbos-inc/dbos-sdk", graphile: 
 
 /** `file` names a peer's module. */
 export function isInstalled(file) {
+  if (file === "millrace-python") return isInstalled("airflow");
   if (file in ENVIRONMENTS) return fs.existsSync(fromRoot(`${ENVIRONMENTS[file].folder}/bin/${file}`));
   try {
     if (file in NODE_PACKAGES) import.meta.resolve(NODE_PACKAGES[file]);
@@ -22,4 +23,7 @@ export function isInstalled(file) {
   }
 }
 
-export const setupCommand = (file) => `npm run bench:setup -- ${file in ENVIRONMENTS ? file : "node"}`;
+export function setupCommand(file) {
+  if (file === "millrace-python") return setupCommand("airflow");
+  return `npm run bench:setup -- ${file in ENVIRONMENTS ? file : "node"}`;
+}

@@ -64,9 +64,9 @@ const shown = (value) =>
   value.toLocaleString("en-US", value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
 /** How many times better Millrace is than the best of these peers, in each column. */
-function ratioRow(label, rows, rivals) {
+function ratioRow(label, rows, rivals, subject = "millrace") {
   const cells = COLUMNS.map(({ moreIsBetter }, column) => {
-    const ours = rows.get("millrace")?.[column];
+    const ours = rows.get(subject)?.[column];
     const theirs = rivals.flatMap((name) => rows.get(name)?.[column] ?? []);
     if (ours === undefined || theirs.length === 0) return "";
     return `${shown(moreIsBetter ? ours / Math.max(...theirs) : Math.min(...theirs) / ours)}x`;
@@ -101,6 +101,7 @@ export async function printTable(peers) {
     ...ratioRow("BullMQ in child processes", rows, ["bullmq-sandboxed"]),
     ...ratioRow("the best peer in each column", rows, rivals),
     ...ratioRow("Airflow", rows, ["airflow"]),
+    ...ratioRow("Airflow, on the same Python files", rows, ["airflow"], "millrace-python"),
   ]);
   const machine = `${os.availableParallelism()} ${os.arch()} cores, Node ${process.versions.node}`;
   const text = [table, "", `Above 1x, Millrace is ahead. Measured on ${machine}.`, ...notes, ""].join("\n");

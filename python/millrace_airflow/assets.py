@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.sdk.execution_time import comms
 
-from .channel import Channel, Json, MillraceError, instant, loaded, milliseconds, stored
+from .channel import Channel, Json, MillraceError, given, instant, loaded, milliseconds, stored
 
 ALIAS_PREFIX = "alias:"
 
@@ -44,6 +44,7 @@ def find_events(channel: Channel, **query: object) -> list[Json]:
                 "timestamp": instant(event["at"]),
                 # A TypeScript task's event carries its result, which may be anything.
                 "extra": extra if isinstance(extra, dict) else {} if extra is None else {"value": extra},
+                "partition_key": event.get("partition", {}).get("key"),
                 "source_dag_id": source.get("dagId"),
                 "source_run_id": source.get("runId"),
                 "source_task_id": source.get("taskId"),
@@ -53,8 +54,10 @@ def find_events(channel: Channel, **query: object) -> list[Json]:
     return events
 
 
-def consumed_events(channel: Channel) -> list[Json]:
-    events = find_events(channel, ofRun=True)
+def consumed_events(channel: Channel, run: Json) -> list[Json]:
+    [found] = channel.request("runs", dagId=run["dag_id"], runIds=[run["run_id"]], limit=1) or [{}]
+    ids = found.get("partition", {}).get("events")
+    events = find_events(channel, ids=ids, ofRun=not ids)
     for event in events:
         alias, asset = event.pop("alias"), event["asset"]
         del event["id"]
@@ -72,18 +75,24 @@ def past_events(channel: Channel, uri: str, query: Any) -> comms.AssetEventsResu
     return comms.AssetEventsResult.model_validate({"asset_events": events})
 
 
-def produced_events(channel: Channel, success: comms.SucceedTask) -> list[Json]:
+def produced_events(channel: Channel, success: comms.SucceedTask, run: Json) -> list[Json]:
     reported: list[Any] = success.outlet_events or []
-    if any(event.get("partition_key") for event in reported):
-        raise MillraceError("Millrace does not support asset partitions, and the task gave an event a partition key.")
-    extras = {event["dest_asset_key"]["uri"]: event["extra"] for event in reported if "source_alias_name" not in event}
-    outlets = [outlet for outlet in success.task_outlets or [] if outlet.type != "AssetAlias"]
-    aliases = {outlet.name for outlet in success.task_outlets or [] if outlet.type == "AssetAlias"}
-    uris = dict.fromkeys(uri_of(channel, outlet.name, outlet.uri) for outlet in outlets)
-    events = [(uri, extras.get(uri, {})) for uri in uris]
-    for event in reported:
-        if event.get("source_alias_name") in aliases:
-            direct = (event["dest_asset_key"]["uri"], event["extra"])
-            events += [] if direct in events else [direct]
-            events.append((alias_uri(event["source_alias_name"]), {"uri": direct[0], "extra": direct[1]}))
-    return [{"uri": uri, "payload": stored(extra)} for uri, extra in events]
+    outlets = success.task_outlets or []
+    own = run["partition_key"] and given(key=run["partition_key"], date=milliseconds(run["partition_date"]))
+
+    def event(uri: str, extra: Json, key: str | None = None) -> Json:
+        return given(
+            uri=uri, payload=stored(extra), partition=own if key in (None, run["partition_key"]) else {"key": key}
+        )
+
+    events = []
+    for uri in dict.fromkeys(uri_of(channel, one.name, one.uri) for one in outlets if one.type != "AssetAlias"):
+        told = [one for one in reported if "source_alias_name" not in one and one["dest_asset_key"]["uri"] == uri]
+        events += [event(uri, one["extra"], one.get("partition_key")) for one in told] or [event(uri, {})]
+    aliases = {one.name for one in outlets if one.type == "AssetAlias"}
+    for one in reported:
+        if one.get("source_alias_name") in aliases:
+            uri, extra = one["dest_asset_key"]["uri"], one["extra"]
+            events += [] if event(uri, extra) in events else [event(uri, extra)]
+            events.append(event(alias_uri(one["source_alias_name"]), {"uri": uri, "extra": extra}))
+    return events

@@ -116,11 +116,11 @@ class Attempt(Supervisor):
         }
         self.channel.call("describe", {"question": self.question})
 
-    def success(self, ending: comms.SucceedTask, children: set[str]) -> Json:
+    def success(self, ending: comms.SucceedTask, children: set[str], run: Json) -> Json:
         skips = {*self.skipping.get("told", ()), *self.skipping.get("skipped", ())}
         if "followed" in self.skipping:
             skips |= children - set(self.skipping["followed"])
-        events = produced_events(self.channel, ending)
+        events = produced_events(self.channel, ending, run)
         return given(kind="success", value=self.result, length=self.length, skips=sorted(skips), events=events)
 
     def pause(self, now: int, started_at: int, own_trigger: bool) -> Json:

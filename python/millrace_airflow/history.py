@@ -10,7 +10,7 @@ from .channel import Channel, Json, MillraceError, given, instant, milliseconds
 
 
 def dag_run_of(run: Json) -> Json:
-    interval = run["interval"] or {}
+    interval, partition = run["interval"] or {}, run.get("partition", {})
     return {
         "dag_id": run["dagId"],
         "run_id": run["runId"],
@@ -26,7 +26,8 @@ def dag_run_of(run: Json) -> Json:
         "triggering_user_name": run["user"],
         "note": run["note"],
         "consumed_asset_events": [],
-        "partition_key": None,
+        "partition_key": partition.get("key"),
+        "partition_date": instant(partition.get("date")),
     }
 
 
@@ -98,7 +99,8 @@ def previous_instance(channel: Channel, query: comms.GetPreviousTI) -> comms.Pre
 
 def trigger_run(channel: Channel, order: comms.TriggerDagRun) -> comms.OKResponse | comms.ErrorResponse:
     dates = {"logicalDate": milliseconds(order.logical_date), "runAfter": milliseconds(order.run_after)}
-    details = {"conf": json.dumps(order.conf or {}), "note": order.note, "clearExisting": order.reset_dag_run}
+    details: Json = {"conf": json.dumps(order.conf or {}), "note": order.note, "clearExisting": order.reset_dag_run}
+    details["partition"] = order.partition_key and {"key": order.partition_key}
     started = channel.request("startRun", dagId=order.dag_id, runId=order.run_id, **dates, **details)
     return comms.OKResponse(ok=True) if started else comms.ErrorResponse(error=ErrorType.DAGRUN_ALREADY_EXISTS)
 

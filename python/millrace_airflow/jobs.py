@@ -4,6 +4,7 @@ import sys
 
 from airflow.dag_processing.dagbag import DagBag
 from airflow.sdk import DAG, task
+from airflow.sdk.api.client import get_hostname
 from airflow.sdk.execution_time.supervisor import ensure_secrets_backend_loaded
 from airflow.sdk.listener import get_listener_manager
 from airflow.sdk.log import configure_logging
@@ -25,6 +26,7 @@ def warm_up() -> None:
     get_listener_manager()
     ensure_secrets_backend_loaded()
     serialize((1,))
+    get_hostname()
     with DAG("warm_up", auto_register=False) as dag:
         task(task_id="nothing")(lambda: None)()
     dag.get_template_env().from_string("{{ 1 }}").render()

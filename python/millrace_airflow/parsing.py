@@ -135,7 +135,7 @@ def parse(root: str, file: str) -> Json:
         sources = sources_of(overlay, recorder.files, dags)
         recorder.files.update(os.path.join(root, name) for name in sources)
         result = {
-            "dags": [spec_of(dag, file) for dag in dags],
+            "dags": [spec_of(dag, file, dags) for dag in dags],
             "declaredIn": declaring_files(overlay, file, dags),
             "sources": {name: base64.b64encode(source).decode() for name, source in sources.items()},
         }

@@ -6,6 +6,7 @@ from typing import Any
 from airflow.sdk import DAG
 from airflow.sdk.configuration import conf
 from airflow.sdk.definitions.asset import Asset, AssetAlias, AssetAll, AssetAny, AssetNameRef, AssetUriRef
+from airflow.serialization.encoders import coerce_to_core_timetable
 
 from .assets import alias_uri
 from .channel import Json, milliseconds
@@ -39,11 +40,11 @@ def timetable_of(subject: str, timetable: Any) -> Json | None:
         return milliseconds(value)
 
     match kind_of(timetable):
-        case "NullTimetable" | "AssetTriggeredTimetable":
+        case "NullTimetable" | "AssetTriggeredTimetable" | "PartitionedAssetTimetable" | "PartitionedAtRuntime":
             return None
         case "OnceTimetable":
             return {"kind": "once"}
-        case "CronTriggerTimetable":
+        case "CronTriggerTimetable" | "CronPartitionTimetable":
             if field(timetable, "run_immediately") is not False:
                 raise unsupported(subject, "run_immediately", "Trigger its first run by hand.")
             return {"kind": "cron_trigger", "cron": field(timetable, "expression"), "intervalMs": span("interval")}
@@ -66,8 +67,8 @@ def bounds_of(dag: DAG, scheduled: bool) -> tuple[datetime | None, datetime | No
         late = task.start_date and task.start_date != start
         if late and task.start_date and (dag.catchup or task.start_date > datetime.now(timezone.utc)):
             raise unsupported(subject_of(task), "a later start_date than its DAG's", "Skip it with a short circuit.")
-        if task.end_date != end:
-            raise unsupported(subject_of(task), "another end_date than its DAG's", "Skip it with a short circuit.")
+        if task.end_date and any(other.end_date is None or other.end_date > task.end_date for other in dag.tasks):
+            raise unsupported(subject_of(task), "an earlier end_date than other tasks", "Skip it with a short circuit.")
     return start, end
 
 
@@ -77,6 +78,11 @@ def schedule_of(dag: DAG) -> Json:
     if kind_of(table) == "AssetOrTimeSchedule":
         table = table.timetable
     timetable = timetable_of(subject, table)
+    if "Partition" in kind_of(table):
+        if table is not dag.timetable:
+            raise unsupported(subject, f"AssetOrTimeSchedule with {kind_of(table)}")
+        # Airflow refuses here a mapper or a window that no plugin has registered.
+        coerce_to_core_timetable(table)
     zone = field(table, "timezone") if timetable and "cron" in timetable else dag.timezone
     start, end = bounds_of(dag, timetable is not None)
     bounds = {"start": milliseconds(start), "end": milliseconds(end)}
@@ -86,7 +92,8 @@ def schedule_of(dag: DAG) -> Json:
 class Assets:
     """Collects the assets that one DAG names."""
 
-    def __init__(self, dag: DAG) -> None:
+    def __init__(self, dag: DAG, neighbours: list[DAG]) -> None:
+        self.neighbours = neighbours
         self.subject = f'DAG "{dag.dag_id}"'
         self.specs: dict[str, Json] = {}
 
@@ -94,7 +101,12 @@ class Assets:
         if isinstance(asset, AssetUriRef):
             return asset.uri
         if isinstance(asset, AssetNameRef):
-            raise unsupported(self.subject, f'a schedule on Asset.ref(name="{asset.name}")', "Refer to it by uri.")
+            outlets = (one for dag in self.neighbours for task in dag.tasks for one in task.outlets)
+            for outlet in outlets:
+                if isinstance(outlet, Asset) and outlet.name == asset.name:
+                    return outlet.uri
+            what = f'a schedule on Asset.ref(name="{asset.name}") that its file does not produce'
+            raise unsupported(self.subject, what, "Refer to it by uri.")
         if not isinstance(asset, Asset | AssetAlias):
             raise unsupported(self.subject, f"a schedule on {type(asset).__name__}")
         if isinstance(asset, Asset) and asset.access_control.producer_teams and conf.getboolean("core", "multi_team"):
@@ -112,7 +124,11 @@ class Assets:
         return self.uri_of(condition)
 
     def consumed_by(self, dag: DAG) -> Any:
-        if kind_of(dag.timetable) not in ("AssetTriggeredTimetable", "AssetOrTimeSchedule"):
+        if kind_of(dag.timetable) not in (
+            "AssetTriggeredTimetable",
+            "AssetOrTimeSchedule",
+            "PartitionedAssetTimetable",
+        ):
             return None
         condition = self.condition_of(dag.timetable.asset_condition)
         return None if condition in ({"all": []}, {"any": []}) else condition

@@ -14,7 +14,7 @@ from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXCo
 
 from .channel import Json, given, milliseconds
 from .refusals import check_dag, check_task, subject_of, unsupported
-from .schedules import Assets, schedule_of
+from .schedules import Assets, kind_of, schedule_of
 
 
 def listed(callbacks: Any) -> list[Any]:
@@ -80,7 +80,8 @@ def decides_run(task: Any) -> bool:
 
 def is_empty(task: Any) -> bool:
     empty = task._is_empty if task.is_mapped else task.inherits_from_empty_operator
-    return bool(empty and not (task.on_execute_callback or task.on_success_callback or task.outlets or task.inlets))
+    effects = (task.on_execute_callback, task.on_success_callback, task.outlets, task.inlets, task.operator_extra_links)
+    return bool(empty) and not any(effects)
 
 
 def task_of(task: Any, assets: Assets) -> Json:
@@ -146,9 +147,9 @@ def params_of(dag: DAG) -> Json | None:
     return plain
 
 
-def spec_of(dag: DAG, file: str) -> Json:
+def spec_of(dag: DAG, file: str, neighbours: list[DAG]) -> Json:
     check_dag(dag)
-    assets = Assets(dag)
+    assets = Assets(dag, neighbours)
     schedule = schedule_of(dag)
     order = TopologicalSorter({task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks}).static_order()
     paused = dag.is_paused_upon_creation
@@ -162,6 +163,7 @@ def spec_of(dag: DAG, file: str) -> Json:
         tags=sorted(dag.tags),
         schedule=schedule,
         consumes=assets.consumed_by(dag),
+        consumesPartitions=kind_of(dag.timetable) == "PartitionedAssetTimetable" or None,
         tasks=[task_of(dag.task_dict[task_id], assets) for task_id in order],
         groups=groups_in(dag.task_group),
         assets=list(assets.specs.values()),

@@ -22,9 +22,10 @@ from airflow.sdk.serde import serialize
 from .assets import consumed_events
 from .attempt import CONTINUATION_KEY, EVENT_KEY, RESULT_KEY, Attempt
 from .bridge import serve_subprocess
-from .channel import Channel, Json, given, instant, milliseconds
+from .channel import Channel, Json, given, instant, loaded, milliseconds
 from .history import dag_run_of, find_run
 from .loading import failure_of, load_dags
+from .partitions import start_partitions, with_partition
 from .pinned import Overlay
 from .spec import listed
 from .supervisor import Supervisor, install
@@ -48,9 +49,9 @@ def load_dag(overlay: Overlay, code: Json, task_id: str | None) -> DAG:
     return dag
 
 
-def run_from_facts(dag_id: str, facts: Json, conf: str) -> Json:
+def run_from_facts(dag_id: str, facts: Json) -> Json:
     rest = {"startedAt": facts["runAfter"], "endedAt": None, "state": "running", "user": None, "note": None}
-    return dag_run_of({**facts, **rest, "dagId": dag_id, "runId": facts["id"], "triggeredBy": None, "conf": conf})
+    return dag_run_of({**facts, **rest, "dagId": dag_id, "runId": facts["id"], "triggeredBy": None, "conf": "{}"})
 
 
 def instance_of(task: Any, run: Json, place: Json, **server: Any) -> Any:
@@ -70,7 +71,9 @@ def instance_of(task: Any, run: Json, place: Json, **server: Any) -> Any:
         max_tries=max_tries,
         start_date=instant(place.get("startedAt") or now()),
         state=TaskInstanceState.RUNNING,
-        _ti_context_from_server=TIRunContext(dag_run=DagRun(**run), max_tries=max_tries, **server),
+        _ti_context_from_server=TIRunContext(
+            dag_run=DagRun(**with_partition(task.dag, run)), max_tries=max_tries, **server
+        ),
     )
 
 
@@ -142,7 +145,9 @@ def watch_execution(channel: Channel) -> None:
 def outcome_of(attempt: Attempt, instance: Any, error: BaseException | None, overlay: Overlay) -> Json:
     ending = attempt.ending
     if isinstance(ending, comms.SucceedTask):
-        return attempt.success(ending, instance.task.downstream_task_ids)
+        return attempt.success(
+            ending, instance.task.downstream_task_ids, vars(instance._ti_context_from_server.dag_run)
+        )
     if attempt.result:
         attempt.channel.call("pushValue", RESULT_KEY, attempt.result)
     if not isinstance(ending, comms.TaskState | comms.RetryTask):
@@ -165,9 +170,10 @@ def run_task(channel: Channel, job: Json, overlay: Overlay) -> None:
     dag = load_dag(overlay, job["code"], job["taskId"])
     run = find_run(channel, dag_id, runIds=[facts["id"]])
     attempt.borrowed_run = run is None
-    run = run or run_from_facts(dag_id, facts, job["params"]["text"])
-    if job["events"]:
-        run["consumed_asset_events"] = consumed_events(channel)
+    # The stored conf has its secrets masked.
+    run = {**(run or run_from_facts(dag_id, facts)), "conf": loaded(job["params"])}
+    if facts["type"] == "asset_triggered":
+        run["consumed_asset_events"] = consumed_events(channel, run)
     server = continuation_of(attempt)
     place = {**job, "startedAt": server.pop("startedAt")}
     instance = instance_of(dag.task_dict[job["taskId"]], run, place, should_retry=job["willRetry"], **server)
@@ -190,9 +196,13 @@ def run_callback(channel: Channel, job: Json, overlay: Overlay) -> None:
     kind, facts, subject, task_id = record["kind"], record["run"], record["subject"], record["target"].get("taskId")
     supervisor = Supervisor(channel, subject and {"taskId": subject["taskId"], "mapIndex": subject["mapIndex"]})
     install(supervisor)
-    if not (task_id and supervisor.kept(f"{NOTIFIED_KEY}/{subject['tryNumber']}")):
+    if kind == "partitions":
+        dag = load_dag(overlay, job["code"], None)
+        channel.tell("started")
+        start_partitions(supervisor, dag)
+    elif not (task_id and supervisor.kept(f"{NOTIFIED_KEY}/{subject['tryNumber']}")):
         dag = load_dag(overlay, job["code"], task_id)
-        run = find_run(channel, dag.dag_id, runIds=[facts["id"]]) or run_from_facts(dag.dag_id, facts, "{}")
+        run = find_run(channel, dag.dag_id, runIds=[facts["id"]]) or run_from_facts(dag.dag_id, facts)
         context: Any = {"dag": dag, "run_id": facts["id"]}
         if task := dag.task_dict.get(subject["taskId"]) if subject else next(iter(dag.leaves), None):
             instance = instance_of(task, run, subject or {"mapIndex": -1, "tryNumber": 1})

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { RunRecord } from "../model/records.js";
 import { parseLogicalDate } from "../schedule/dates.js";
 import { invalid } from "./errors.js";
-import { instantOf, nullishDate, nullishWords, object, unsupported } from "./fields.js";
+import { instantOf, nullishDate, nullishWords, object } from "./fields.js";
 import { requireDag } from "./lookup.js";
 import type { Call } from "./route.js";
 
@@ -14,7 +14,7 @@ export const TRIGGER_FIELDS = {
   run_after: nullishDate,
   conf: object.nullish(),
   note: nullishWords,
-  partition_key: unsupported,
+  partition_key: nullishWords,
 };
 
 /** The text of an object in the body, as it was sent. */
@@ -46,6 +46,7 @@ export async function trigger(
     runAfter: instantOf(body.run_after),
     conf: await objectText(call, "conf", body.conf),
     note: body.note ?? undefined,
+    partition: body.partition_key ? { key: body.partition_key } : undefined,
     triggeredBy: call.via,
     user: call.principal.username,
     audited: true,

@@ -18,13 +18,13 @@ import { type TaskBackend, taskServiceFor } from "../services/task-service.js";
 import type { Cipher } from "../store/cipher.js";
 import { openDatabase } from "../store/open.js";
 
-export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note" | "choices">;
+export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note">;
 
 export interface TrialOptions extends Pick<TaskBackend, "files" | "secrets"> {
   runtimes: LocalExecutorOptions["runtimes"];
   /** The DAG to run and any that it may trigger, each with the hash of its bundle. */
   dags: { spec: DagSpec; bundle: string }[];
-  run: Pick<CommandInput<"trigger">, "dagId" | "logicalDate" | "conf">;
+  run: Pick<CommandInput<"trigger">, "dagId" | "logicalDate" | "conf" | "secrets">;
   parallelism: number;
   /** Passes over retry delays and the time between a sensor's checks. */
   skipWaits: boolean;
@@ -66,6 +66,8 @@ class Journal {
   readonly values = new Map<string, Map<string, StoredValue>>();
   readonly assetEvents: AssetEventRecord[] = [];
   readonly callbacks = new Map<number, CallbackRecord>();
+  /** The instances that wait for a person's answer. */
+  readonly asking = new Set<string>();
 
   note(changes: Changes): void {
     for (const { instance, key, value } of changes.values) {
@@ -75,7 +77,11 @@ class Journal {
       this.values.set(nameOf(instance), values);
     }
     for (const key of changes.removedInstances) this.instances.delete(nameOf(key));
-    for (const instance of changes.instances) this.instances.set(nameOf(instance), instance);
+    for (const instance of changes.instances) {
+      const name = nameOf(instance);
+      this.instances.set(name, instance);
+      this.asking[instance.state === "awaiting_input" ? "add" : "delete"](name);
+    }
     for (const run of changes.runs) this.runs.set(run.key, run);
     for (const callback of changes.callbacks) this.callbacks.set(callback.id, callback);
     for (const event of changes.assetEvents) this.assetEvents.push(event);
@@ -129,7 +135,7 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
   const database = await openDatabase(":memory:");
   const { epoch } = (await leaseBidder(database)()) as { epoch: number };
   const journal = new Journal();
-  const triggered: TrialResult["triggered"] = [];
+  const triggers = new Map<string, CommandInput<"trigger">>();
   const tails = new Map<string, string>();
   const specs = new Map<string, DagSpec>();
 
@@ -143,7 +149,7 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
 
   const submit: Submit = async (name, input) => {
     const trigger = name === "trigger" ? (input as CommandInput<"trigger">) : undefined;
-    if (trigger && !triggered.some(({ runId }) => runId === trigger.runId)) triggered.push(trigger);
+    if (trigger) triggers.set(`${trigger.dagId} ${trigger.runId}`, trigger);
     if (trigger && !specs.has(trigger.dagId)) {
       if (!options.findDags) return null as never;
       await register(await options.findDags(trigger.dagId));
@@ -177,7 +183,9 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
     },
   });
   const scheduler: Scheduler = new Scheduler({
-    ...{ epoch, database, cipher: NO_CIPHER, executor: withFakes(executor, options), skipWaits: options.skipWaits },
+    ...{ epoch, database, cipher: NO_CIPHER, executor: withFakes(executor, options) },
+    // Moving on to a time-out or deadline would leave no time to answer in.
+    skipsWaits: () => options.skipWaits && journal.asking.size === 0,
     ...{ parallelism: options.parallelism, queues: {}, alerts: [], trial: true, baseUrl: () => "" },
     logs: { tail: async (ref) => tails.get(JSON.stringify(ref)) ?? "" },
   });
@@ -209,6 +217,7 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
     }
     const instances = journal.instancesOf(key, specs.get(options.run.dagId) as DagSpec);
     const { runs, assetEvents, callbacks } = journal;
+    const triggered = [...triggers.values()];
     return { run: runs.get(key) as RunRecord, instances, assetEvents, callbacks: [...callbacks.values()], triggered };
   } finally {
     options.signal?.removeEventListener("abort", cancel);

@@ -1,5 +1,6 @@
 import type { AssetExpression } from "../model/dag.js";
 import type { AssetEventRecord, DeliveryRecord } from "../model/records.js";
+import { owePartitions } from "./callbacks.js";
 import type { Dag, Run } from "./entities.js";
 import type { State } from "./state.js";
 
@@ -28,6 +29,8 @@ export function emitAssetEvent(state: State, event: Omit<AssetEventRecord, "id" 
   const record = { ...event, id: state.nextId("assetEvent"), at: state.now };
   state.changes.assetEvents.push(record);
   for (const dag of state.consumers.get(event.uri) ?? []) {
+    if (dag.spec.consumesPartitions && event.partition && !dag.record.paused) owePartitions(state, dag);
+    if (dag.spec.consumesPartitions || event.partition) continue;
     const delivery = { eventId: record.id, uri: event.uri, dagId: dag.record.id, runKey: null };
     state.changes.deliveries.add(delivery);
     holdDelivery(dag, delivery);

@@ -2,7 +2,7 @@
 import { DEFAULT_QUEUE } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
 import type { CodeRef, Outcome } from "../model/jobs.js";
-import type { CallbackRecord, Details } from "../model/records.js";
+import { type CallbackRecord, confOf, type Details } from "../model/records.js";
 import type { StoredValue } from "../model/values.js";
 import { settleCallback } from "./callbacks.js";
 import type { Attempt, Instance, Purpose, Run } from "./entities.js";
@@ -64,7 +64,7 @@ function launchTask(state: State, instance: Instance): void {
     isolation: spec.isolation,
     priority: spec.priority,
     kubernetes: spec.kubernetes,
-    params: run.record.params ?? { encoding: "json", text: run.record.conf },
+    params: run.record.params ?? confOf(run.record),
     sources: sourcesOf(instance),
     resume: record.payload ?? undefined,
   });
@@ -96,7 +96,8 @@ function launchCallback(state: State, callback: CallbackRecord): void {
 function launchParams(state: State, run: Run): void {
   if (run.record.state !== "running" || !run.needsParams || run.parsingParams || run.record.verdict) return;
   const job = sideJob(state, { kind: "params", run });
-  state.effects.push({ kind: "params", ...job, ...codeOf(run), conf: run.record.conf });
+  const { text: conf, secrets } = confOf(run.record);
+  state.effects.push({ kind: "params", ...job, ...codeOf(run), conf, secrets });
 }
 
 /** Starts everything that there is room for. */

@@ -1,7 +1,7 @@
 import type { CallbackKind } from "../model/dag.js";
 import type { Outcome } from "../model/jobs.js";
 import type { CallbackRecord } from "../model/records.js";
-import type { Instance, Run } from "./entities.js";
+import type { Dag, Instance, Run } from "./entities.js";
 import { retryDelay } from "./retry.js";
 import type { State } from "./state.js";
 
@@ -46,6 +46,13 @@ export function oweTaskCallbacks(state: State, kind: CallbackKind, instance: Ins
 export function oweRunCallbacks(state: State, kind: CallbackKind, run: Run, culprit?: Instance): void {
   oweAuthor(state, kind, run, culprit);
   if (kind === "failure") for (const alert of state.options.alerts) owe(state, newsOf(kind, run, culprit), { alert });
+}
+
+/** One that has not started yet will see this event too. */
+export function owePartitions(state: State, { spec, version }: Dag): void {
+  for (const { kind, dagId } of state.dueCallbacks) if (kind === "partitions" && dagId === spec.id) return;
+  const news: News = { kind: "partitions", dagId: spec.id, run: null, subject: null, message: null };
+  owe(state, news, { runtime: spec.runtime, bundle: version.bundle, file: spec.file, index: 0 });
 }
 
 export function oweImportAlerts(state: State, file: string, message: string): void {

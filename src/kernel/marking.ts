@@ -72,7 +72,7 @@ export function respond(state: State, instance: Instance, answer: CommandInput<"
   const { approved, user: by, note = "" } = answer;
   if (task.spec.kind === "code") {
     const question = record.details?.question;
-    const given = question && { by, at: state.now, choices: choicesOf(question, answer) };
+    const given = question && { by, at: state.now, choices: choicesOf(question, answer, state.options.trial) };
     if (given) record.details = { ...record.details, answer: given };
     resume(state, instance, JSON.stringify({ approved, by, note, ...given, inputs: answer.inputs }));
     return;
@@ -84,6 +84,8 @@ export function respond(state: State, instance: Instance, answer: CommandInput<"
     kind: "success",
     value: { encoding: "json", text: JSON.stringify({ by, note }) },
     skips,
+    // What was rejected must not start the DAGs that consume it.
+    events: approved ? undefined : [],
   });
   record.reason = `${approved ? "Approved" : "Rejected"} by ${by}.`;
 }

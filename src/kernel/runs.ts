@@ -66,7 +66,7 @@ export function adoptRun(state: State, { run: record, instances }: StoredRun, ve
 }
 
 export type RunRequest = Pick<RunRecord, "runId" | "type" | "logicalDate" | "interval" | "runAfter" | "triggeredBy"> &
-  Partial<Pick<RunRecord, "conf" | "user" | "note" | "backfillId" | "partition">>;
+  Partial<Pick<RunRecord, "conf" | "secretConf" | "user" | "note" | "backfillId" | "partition">>;
 
 export function createRun(state: State, dag: Dag, request: RunRequest): Run {
   const { deadlineMs } = dag.spec;
@@ -87,6 +87,7 @@ export function createRun(state: State, dag: Dag, request: RunRequest): Run {
     startedAt: null,
     endedAt: null,
     conf: request.conf ?? "{}",
+    ...(request.secretConf && { secretConf: request.secretConf }),
     params: null,
     triggeredBy: request.triggeredBy,
     user: request.user ?? null,

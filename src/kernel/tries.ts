@@ -110,8 +110,7 @@ function reschedule(state: State, instance: Instance, { at, payload }: Outcome &
 
 /** An approval has no process to time out, so the kernel keeps its time. */
 function answerBy(state: State, { task }: Instance, askedMs: number | undefined): number | undefined {
-  // A trial passes over waits, which would leave no time to answer in.
-  if (askedMs !== undefined && !state.options.trial) return state.now + askedMs;
+  if (askedMs !== undefined) return state.now + askedMs;
   const { kind, timeoutMs } = task.spec;
   return kind === "approval" && timeoutMs !== undefined ? state.now + timeoutMs : undefined;
 }

@@ -4,6 +4,7 @@ import type {
   AssetEventRecord,
   BackfillRecord,
   InstanceRecord,
+  Partition,
   PoolRecord,
   Reprocess,
   RunRecord,
@@ -77,7 +78,10 @@ interface Signatures {
       runAfter?: number;
       /** A JSON object, as text. It is checked against the DAG's params. */
       conf?: string;
+      /** The secrets found in `conf`. */
+      secrets?: string[];
       note?: string;
+      partition?: Partition;
       triggeredBy: TriggerSource;
       user?: string;
       /** When `runId` is taken, answer with that run and do not refuse. */
@@ -130,7 +134,7 @@ interface Signatures {
   createBackfill: [BackfillRequest, BackfillRecord];
   controlBackfill: [{ id: number; action: "pause" | "unpause" | "cancel"; user?: string }, BackfillRecord];
 
-  postAssetEvent: [{ uri: string; payload: StoredValue | null }, AssetEventRecord];
+  postAssetEvent: [Pick<AssetEventRecord, "uri" | "payload" | "partition">, AssetEventRecord];
 
   setPool: [PoolRecord, PoolRecord];
   deletePool: [{ name: string }, null];

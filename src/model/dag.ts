@@ -126,6 +126,8 @@ export interface DagSummary {
   schedule: Schedule;
   /** The asset events that start a run. */
   consumes?: AssetExpression;
+  /** It takes the events that have a partition, which no other DAG does, and its own code decides what they start. */
+  consumesPartitions?: boolean;
   /** Every asset that the DAG consumes or produces. */
   assets: AssetSpec[];
   /** What a manual run without a date gets as its logical date. */

@@ -1,7 +1,7 @@
 // What the scheduler hands to an executor, and what comes back. All of it can travel as JSON.
 import type { PodOptions } from "./dag.js";
 import type { Failure } from "./errors.js";
-import type { CallbackRecord, InstanceKey, RunFacts } from "./records.js";
+import type { AssetEventRecord, CallbackRecord, InstanceKey, RunFacts } from "./records.js";
 import type { StoredValue } from "./values.js";
 
 /** The code that a job runs. */
@@ -47,8 +47,8 @@ export interface TaskJob extends JobBase {
   /** The parsed params or, for a DAG without a schema, the conf. */
   params: StoredValue;
   inputs: Record<string, JobInput>;
-  /** The asset events that started the run. */
-  events: { uri: string; at: number; payload: StoredValue | null }[];
+  /** In a trial, what stands for the asset events that started the run. Otherwise the runtime asks for them. */
+  events?: { uri: string; at: number; payload: StoredValue | null }[];
   /** What a rescheduled, deferred or answered task is resumed with. */
   resume?: string;
 }
@@ -58,6 +58,8 @@ export interface ParamsJob extends JobBase {
   kind: "params";
   code: CodeRef;
   conf: string;
+  /** The secrets found in `conf`. */
+  secrets?: string[];
 }
 
 export interface CallbackJob extends JobBase {
@@ -89,7 +91,7 @@ export type Outcome =
       length?: number;
       skips?: string[];
       /** The asset events to record, in place of one with `value` for each asset that the task produces. */
-      events?: { uri: string; payload: StoredValue | null }[];
+      events?: Pick<AssetEventRecord, "uri" | "payload" | "partition">[];
     }
   /** `retryInMs` takes the place of the task's own delay. */
   | { kind: "failure"; error: Failure; retry: boolean; retryInMs?: number }

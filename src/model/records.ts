@@ -35,6 +35,15 @@ export const RUN_TYPES = ["scheduled", "manual", "backfill", "asset_triggered"] 
 export type RunType = (typeof RUN_TYPES)[number];
 export type TriggerSource = "cli" | "operator" | "rest_api" | "ui" | "test" | "timetable" | "asset" | "backfill";
 
+/** The slice of an asset that an event is about, or that a run works on. */
+export interface Partition {
+  key: string;
+  /** The instant that the key stands for, if any. */
+  date?: number;
+  /** For a run, the ids of the events that started it. */
+  events?: number[];
+}
+
 export interface RunRecord {
   /** Unique over all DAGs, rising with time, never reused. */
   key: number;
@@ -49,8 +58,10 @@ export interface RunRecord {
   queuedAt: number;
   startedAt: number | null;
   endedAt: number | null;
-  /** A JSON object as the trigger gave it. */
+  /** A JSON object as the trigger gave it, with any secrets masked. */
   conf: string;
+  /** The conf unmasked, if it holds a secret. */
+  secretConf?: StoredValue;
   /** `conf` after the author's schema has parsed it. */
   params: StoredValue | null;
   triggeredBy: TriggerSource;
@@ -64,7 +75,13 @@ export interface RunRecord {
   deadlineAt: number | null;
   /** It has passed its deadline. */
   late: boolean;
+  partition?: Partition;
   note: string | null;
+}
+
+/** The conf as the run's own code gets it. */
+export function confOf({ conf, secretConf }: RunRecord): StoredValue {
+  return secretConf ?? { encoding: "json", text: conf };
 }
 
 export const FINAL_STATES = ["success", "failed", "skipped", "upstream_failed", "removed"] as const;
@@ -190,6 +207,7 @@ export interface AssetEventRecord {
   uri: string;
   at: number;
   payload: StoredValue | null;
+  partition?: Partition;
   /** Null for an event posted from outside. */
   source: { dagId: string; runId: string; taskId: string; mapIndex: number } | null;
 }
@@ -216,7 +234,8 @@ export interface RunFacts {
 /** A callback or alert that is owed, or was. It carries all that it tells, since its run may be long gone. */
 export interface CallbackRecord {
   id: number;
-  kind: CallbackKind | "import_error";
+  /** With `partitions`, a DAG's code is asked to start the runs that new events call for. */
+  kind: CallbackKind | "import_error" | "partitions";
   /** The nth callback of this kind in a version's code, or an address from the `alerts` setting. */
   target: { runtime: string; bundle: string; file: string; index: number; taskId?: string } | { alert: string };
   /** For an import error, the file. */

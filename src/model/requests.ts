@@ -1,6 +1,6 @@
 // What a job may ask about the rest of the installation. Requests and their results can travel as JSON.
 import type { CommandInput } from "./commands.js";
-import type { AssetSpec, GroupSpec } from "./dag.js";
+import type { AssetExpression, AssetSpec, GroupSpec } from "./dag.js";
 import type { AssetEventRecord, InstanceState, RunRecord, RunState, TryRecord } from "./records.js";
 import type { StoredValue } from "./values.js";
 
@@ -33,6 +33,11 @@ export interface EventFilter {
   uri?: string;
   /** Only those that started the job's run. */
   ofRun?: boolean;
+  ids?: number[];
+  /** Only those with a higher id. */
+  afterId?: number;
+  /** Only those of any of these assets. */
+  uris?: string[];
   /** Inclusive. */
   from?: number;
   to?: number;
@@ -43,8 +48,8 @@ export interface EventFilter {
 export type FoundInstance = Omit<TryRecord, "runKey" | "versionId" | "error" | "details"> &
   Pick<RunRecord, "runId" | "logicalDate">;
 
-/** An instance of the job's run, or an asset's URI. */
-export type KeptScope = { taskId: string; mapIndex: number } | { asset: string };
+/** An instance of the job's run, an asset's URI, or a DAG's id. */
+export type KeptScope = { taskId: string; mapIndex: number } | { asset: string } | { dag: string };
 
 interface Signatures {
   /** Latest first. */
@@ -61,13 +66,15 @@ interface Signatures {
       owner?: string;
       tags: string[];
       nextDate?: number;
+      scheduledSince: number;
+      consumes?: AssetExpression;
       groups: GroupSpec[];
       tasks: { id: string; group?: string }[];
     } | null,
   ];
   /** Answers whether it made a run, or with `clearExisting` cleared the one that has its id. */
   startRun: [
-    Pick<CommandInput<"trigger">, "dagId" | "logicalDate" | "runAfter" | "conf" | "note"> & {
+    Pick<CommandInput<"trigger">, "dagId" | "logicalDate" | "runAfter" | "conf" | "note" | "partition"> & {
       runId: string;
       clearExisting?: boolean;
     },

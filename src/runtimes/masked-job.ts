@@ -10,9 +10,10 @@ const MAX_TEXT_LENGTH = 16 * 1024;
 
 /** Teaches `masker` the secrets in the values that a job is given. */
 export function learnFromJob(job: Job, masker: Masker): void {
+  if (job.kind === "params") learn(job, masker);
   if (job.kind !== "task") return;
   learn(job.params, masker);
-  for (const { payload } of job.events) learn(payload, masker);
+  for (const { payload } of job.events ?? []) learn(payload, masker);
   for (const input of Object.values(job.inputs)) {
     if (input.kind === "value") learn(input.value, masker);
     if (input.kind === "list") for (const value of input.values) learn(value, masker);
@@ -28,11 +29,12 @@ export function maskedService(service: TaskService, masker: Masker): TaskService
     connection: async (id) => learn(await service.connection(id), masker),
     saveFile: (name, path) => service.saveFile(masker.mask(name), path),
     openFile: (file) => service.openFile(file),
-    triggerRun: (request) => service.triggerRun(request),
+    triggerRun: (request) => service.triggerRun(withConfSecrets(request, masker)),
     findRun: (query) => service.findRun(query),
     async request(name, input) {
       const { value } = input as { value?: StoredValue | null };
-      const result = await service.request(name, value ? { ...input, value: withSecrets(value, masker) } : input);
+      const flagged = value ? { ...input, value: withSecrets(value, masker) } : withConfSecrets(input, masker);
+      const result = await service.request(name, flagged);
       for (const item of Array.isArray(result) ? result : []) learn(item?.payload ?? item, masker);
       return result;
     },
@@ -45,7 +47,10 @@ export function maskOutcome(outcome: Outcome, masker: Masker): Outcome {
   if (outcome.kind === "skip") return { ...outcome, reason: maskAndCut(outcome.reason, masker) };
   if (outcome.kind === "await_input") return { ...outcome, payload: maskAndCut(outcome.payload, masker) };
   if (outcome.kind !== "success" || masker.size === 0) return outcome;
-  const events = outcome.events?.map(({ uri, payload }) => ({ uri, payload: payload && withSecrets(payload, masker) }));
+  const events = outcome.events?.map(({ payload, ...event }) => ({
+    ...event,
+    payload: payload && withSecrets(payload, masker),
+  }));
   return { ...outcome, ...(outcome.value && { value: withSecrets(outcome.value, masker) }), ...(events && { events }) };
 }
 
@@ -58,6 +63,13 @@ function learn<T extends { secrets?: string[] } | null | undefined>(holder: T, m
 function withSecrets(value: StoredValue, masker: Masker): StoredValue {
   const secrets = masker.secretsIn(value.text);
   return secrets.length > 0 ? { ...value, secrets } : value;
+}
+
+/** Likewise for a request that starts a run. The runner and the server each add the secrets that they know. */
+function withConfSecrets<T>(request: T, masker: Masker): T {
+  const { conf, secrets: known = [] } = request as { conf?: string; secrets?: string[] };
+  const secrets = [...new Set([...known, ...(conf ? masker.secretsIn(conf) : [])])];
+  return secrets.length > 0 ? { ...request, secrets } : request;
 }
 
 function maskFailure({ name, message, frames, cause }: Failure, masker: Masker): Failure {

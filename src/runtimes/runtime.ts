@@ -60,6 +60,8 @@ export interface TaskService {
     dagId: string;
     runId: string;
     conf?: string;
+    /** The secrets found in `conf`. */
+    secrets?: string[];
     logicalDate?: number;
   }): Promise<{ runId: string }>;
   findRun(query: RunQuery): Promise<{ runId: string; state: RunState; taskStates: InstanceState[] } | null>;

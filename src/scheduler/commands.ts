@@ -122,8 +122,10 @@ const HANDLERS: Handlers = {
   },
 
   postAssetEvent({ state }, { uri, payload, partition }) {
-    const known = new Set([...state.dags.values()].flatMap(({ spec }) => spec.assets.map((asset) => asset.uri)));
-    if (!known.has(uri)) throw new Refusal("not_found", `No DAG names the asset "${uri}".${didYouMean(uri, known)}`);
+    if (!state.consumers.get(uri)?.size) {
+      const known = new Set([...state.dags.values()].flatMap(({ spec }) => spec.assets.map((asset) => asset.uri)));
+      if (!known.has(uri)) throw new Refusal("not_found", `No DAG names the asset "${uri}".${didYouMean(uri, known)}`);
+    }
     return emitAssetEvent(state, { uri, payload, partition, source: null });
   },
 

@@ -32,8 +32,8 @@ export interface SchedulerOptions extends JobSources, Omit<KernelOptions, "newTo
   /** With neither of these, commands are applied and nothing is started. */
   executor?: Executor;
   fleet?: Fleet;
-  /** Moves the clock on to the next timer whenever nothing runs. */
-  skipWaits?: boolean;
+  /** Whether to move the clock on to the next timer when nothing runs. */
+  skipsWaits?(): boolean;
 }
 
 type Queued = Event & { resolve?(reply: Reply): void; reject?(error: unknown): void };
@@ -103,6 +103,11 @@ export class Scheduler extends EventEmitter<Happenings> {
   /** Jobs of this process that have been started and have not exited. */
   get running(): number {
     return this.handedOut.size;
+  }
+
+  /** Whether a job runs that is worth waiting for. A trigger only waits, and is simply started again. */
+  get busy(): boolean {
+    return [...this.handedOut].some((token) => this.desk?.state.attempts.get(token)?.purpose.kind !== "trigger");
   }
 
   get stopped(): boolean {
@@ -232,7 +237,7 @@ export class Scheduler extends EventEmitter<Happenings> {
 
   private planNextTurn({ state }: Desk): void {
     const next = this.starting ? state.timers.next : undefined;
-    const skipping = this.options.skipWaits && next !== undefined && this.running === 0;
+    const skipping = this.options.skipsWaits?.() && next !== undefined && this.running === 0;
     if (this.queue.length > 0 || (this.starting && isRestless(state))) {
       this.woken = true;
       return;

@@ -5,6 +5,7 @@ import { createRun } from "../kernel/runs.js";
 import type { CommandInput } from "../model/commands.js";
 import { Refusal } from "../model/errors.js";
 import type { RunRecord } from "../model/records.js";
+import { maskValue } from "../values/masking.js";
 import { checkConf } from "./conf.js";
 import { type Desk, recallRun } from "./recall.js";
 
@@ -21,6 +22,12 @@ async function freshRunId(desk: Desk, dag: Dag): Promise<string> {
   }
 }
 
+function keptConf({ conf = "{}", secrets }: CommandInput<"trigger">): Pick<RunRecord, "conf" | "secretConf"> {
+  if (!secrets?.length) return { conf };
+  const secretConf = { encoding: "json", text: conf, secrets } as const;
+  return { conf: maskValue(secretConf).text, secretConf };
+}
+
 export function liveDag({ state }: Desk, dagId: string): Dag {
   const dag = state.dag(dagId);
   if (dag.record.stale) throw new Refusal("not_found", `"${dagId}" is no longer declared in ${dag.spec.file}.`);
@@ -32,7 +39,7 @@ export async function trigger(desk: Desk, request: CommandInput<"trigger">): Pro
   const { dagId, runId, logicalDate, interval, conf, note, triggeredBy, user } = request;
   const dag = liveDag(desk, dagId);
   if (runId !== undefined) {
-    checkRunId(runId);
+    if (triggeredBy !== "asset") checkRunId(runId);
     if (await isTaken(desk, dag, runId)) {
       if (request.idempotent) return (await recallRun(desk, { dagId, runId })).record;
       throw new Refusal("conflict", `"${dagId}" already has a run "${runId}".`);
@@ -44,11 +51,12 @@ export async function trigger(desk: Desk, request: CommandInput<"trigger">): Pro
   const dates = datesFor(dag, logicalDate, state.now);
   const { record } = createRun(state, dag, {
     runId: runId ?? (await freshRunId(desk, dag)),
-    type: "manual",
+    type: triggeredBy === "asset" ? "asset_triggered" : "manual",
+    partition: request.partition,
     logicalDate: dates.logicalDate,
     interval: interval ?? dates.interval,
     runAfter: request.runAfter ?? state.now,
-    conf,
+    ...keptConf(request),
     note,
     triggeredBy,
     user,

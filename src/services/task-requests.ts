@@ -33,6 +33,7 @@ type Answer<N extends RequestName> = RequestResult<N> extends null ? unknown : R
 
 function shelfOf(asker: Asker, scope: KeptScope): Shelf {
   if ("asset" in scope) return { scope: `asset ${scope.asset}`, runKey: null };
+  if ("dag" in scope) return { scope: `dag ${scope.dag}`, runKey: null };
   const runKey = asker.runKey();
   return { scope: `task ${runKey} ${scope.mapIndex} ${scope.taskId}`, runKey };
 }
@@ -51,14 +52,16 @@ const HANDLERS: { [N in RequestName]: (asker: Asker, input: RequestInput<N>) => 
     const record = await lookUpDag(database, dagId);
     const [version] = await readVersions(database, record ? [record.versionId] : []);
     if (!record || !version) return null;
-    const { file, owner, tags, groups } = version.spec;
+    const { paused, scheduledSince, nextTick } = record;
+    const { file, owner, tags, groups, consumes } = version.spec;
     const tasks = version.spec.tasks.map(({ id, group }) => ({ id, group }));
-    return { paused: record.paused, nextDate: record.nextTick?.logicalDate, file, owner, tags, groups, tasks };
+    return { paused, scheduledSince, nextDate: nextTick?.logicalDate, consumes, file, owner, tags, groups, tasks };
   },
   async startRun({ database, submit }, { clearExisting, ...run }) {
     const { dagId, runId } = run;
     const exists = (await countRuns(database, { dagId, runIds: [runId] })) > 0;
-    if (!exists) await submit("trigger", { ...run, triggeredBy: "operator", idempotent: true });
+    const triggeredBy = run.partition?.events ? "asset" : "operator";
+    if (!exists) await submit("trigger", { ...run, triggeredBy, idempotent: true });
     else if (clearExisting) await submit("clear", { dagId, runId });
     return !exists || clearExisting === true;
   },

@@ -38,8 +38,8 @@ export function taskServiceFor(backend: TaskBackend, job: Job): TaskService {
     connection: (id) => secrets.connection(id),
     saveFile: async (name, path) => files.save(runKeyOf(job), name, path),
     openFile: (file) => files.open(file),
-    async triggerRun({ dagId, runId, conf, logicalDate }) {
-      await submit("trigger", { dagId, runId, conf, logicalDate, triggeredBy: "operator", idempotent: true });
+    async triggerRun({ dagId, runId, conf, secrets, logicalDate }) {
+      await submit("trigger", { dagId, runId, conf, secrets, logicalDate, triggeredBy: "operator", idempotent: true });
       return { runId };
     },
     findRun: (query) => findRun(database, query),

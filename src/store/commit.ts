@@ -4,7 +4,7 @@ import { insertAudit } from "./audit.js";
 import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
 import { writeReply } from "./inbox.js";
-import { upserter } from "./prepared.js";
+import { prepared, upserter } from "./prepared.js";
 import { removeDag, removeInstances, removeRuns, removeUnused } from "./removals.js";
 import * as rows from "./rows.js";
 import { writeValues } from "./xcoms.js";
@@ -56,14 +56,28 @@ async function writeRuns(session: Session, cipher: Cipher, changes: Changes): Pr
   if (changes.instances.size > 0) await upsert.instances(session, Array.from(changes.instances, rows.instanceRow));
 }
 
+const selectAsset = prepared((queries, { uri }: { uri: string }) =>
+  queries.selectFrom("assets").select("id").where("uri", "=", uri),
+);
+
+/** A task may choose at run time which asset its event is about. */
+async function addUnnamedAssets(session: Session, events: Changes["assetEvents"]): Promise<void> {
+  for (const [uri, at] of new Map(events.map(({ uri, at }) => [uri, at]))) {
+    const known = (await selectAsset(session, { uri })).length > 0;
+    if (!known) await upsert.assets(session, [{ uri, name: uri, group_name: "asset", created_at: at }]);
+  }
+}
+
 async function writeConsequences(session: Session, cipher: Cipher, changes: Changes): Promise<void> {
   const { backfills, assetEvents, deliveries, callbacks } = changes;
   if (backfills.size > 0) await upsert.backfills(session, Array.from(backfills, rows.backfillRow));
-  if (assetEvents.length > 0)
+  if (assetEvents.length > 0) {
+    await addUnnamedAssets(session, assetEvents);
     await upsert.assetEvents(
       session,
       assetEvents.map((event) => rows.assetEventRow(event, cipher)),
     );
+  }
   if (deliveries.size > 0) await upsert.deliveries(session, Array.from(deliveries, rows.deliveryRow));
   if (callbacks.size > 0) await upsert.callbacks(session, Array.from(callbacks, rows.callbackRow));
 }

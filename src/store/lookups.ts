@@ -6,7 +6,7 @@ import type { EventFilter, FoundInstance, InstanceFilter, RequestInput, RunFilte
 import type { StoredValue } from "../model/values.js";
 import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
-import { dagOf, runOf, storedValueOf } from "./rows.js";
+import { dagOf, partitionOf, runOf, storedValueOf } from "./rows.js";
 import type { Tables } from "./schema.js";
 import { checkGatheredSize } from "./xcoms.js";
 
@@ -105,10 +105,13 @@ export function lookUpAssets({ queries }: Session, { uri, name }: RequestInput<"
 export async function lookUpEvents(
   { queries }: Session,
   cipher: Cipher,
-  { uri, runKey, from, to, latestFirst, limit }: EventFilter & { runKey?: number },
+  { uri, uris, ids, afterId, runKey, from, to, latestFirst, limit }: EventFilter & { runKey?: number },
 ): Promise<AssetEventRecord[]> {
   let query = queries.selectFrom("asset_events").selectAll();
   if (uri !== undefined) query = query.where("uri", "=", uri);
+  if (uris) query = query.where("uri", "in", uris);
+  if (ids) query = query.where("id", "in", ids);
+  if (afterId !== undefined) query = query.where("id", ">", afterId);
   if (runKey !== undefined) {
     query = query.where("id", "in", queries.selectFrom("deliveries").select("event_id").where("run_key", "=", runKey));
   }
@@ -118,6 +121,6 @@ export async function lookUpEvents(
   return (await ordered.execute()).map((row) => {
     const { source_dag_id: dagId, source_run_id: runId, source_task_id: taskId, source_map_index: mapIndex } = row;
     const source = dagId === null ? null : ({ dagId, runId, taskId, mapIndex } as AssetEventRecord["source"]);
-    return { id: row.id, uri: row.uri, at: row.at, payload: storedValueOf(row, cipher), source };
+    return { id: row.id, uri: row.uri, at: row.at, payload: storedValueOf(row, cipher), source, ...partitionOf(row) };
   });
 }

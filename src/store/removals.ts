@@ -88,7 +88,8 @@ export async function removeUnused(session: Session, before: number): Promise<vo
     .where("id", "not in", queries.selectFrom("deliveries").select("event_id"))
     .execute();
   await queries.deleteFrom("backfills").where("completed_at", "<", before).execute();
-  await queries.deleteFrom("audit").where("at", "<", before).execute();
+  // Who cleaned the log stays in it.
+  await queries.deleteFrom("audit").where("at", "<", before).where("event", "!=", "prune").execute();
   await queries.deleteFrom("kept_values").where("expires_at", "<", Math.min(before, Date.now())).execute();
   await queries.deleteFrom("tallies").where("count", "=", 0).execute();
   await removeStrayCallbacks(session, before);

@@ -72,6 +72,17 @@ export function dagOf(row: Row<"dags">): DagRecord {
   };
 }
 
+export function partitionOf(row: { partition?: string | null }): Pick<RunRecord, "partition"> {
+  return row.partition ? { partition: JSON.parse(row.partition) } : {};
+}
+
+/** One sealed text holds the secrets of both the params and the conf. */
+function paramsColumns({ params, secretConf }: RunRecord, cipher: Cipher): ValueColumns {
+  const columns = valueColumns(params, cipher);
+  if (columns.sealed === null && !secretConf) return columns;
+  return { ...columns, sealed: cipher.seal(JSON.stringify({ params, secretConf })) };
+}
+
 export function runRow(run: RunRecord, cipher: Cipher): NewRow<"runs"> {
   return {
     key: run.key,
@@ -96,7 +107,8 @@ export function runRow(run: RunRecord, cipher: Cipher): NewRow<"runs"> {
     deadline_at: run.deadlineAt,
     late: flag(run.late),
     note: run.note,
-    ...valueColumns(run.params, cipher),
+    partition: toJson(run.partition ?? null),
+    ...paramsColumns(run, cipher),
   };
 }
 
@@ -116,7 +128,8 @@ export function runOf(row: Row<"runs">, cipher?: Cipher): RunRecord {
     startedAt: row.started_at,
     endedAt: row.ended_at,
     conf: row.conf,
-    params: storedValueOf(row, cipher),
+    params: storedValueOf(row),
+    ...(row.sealed !== null && cipher && JSON.parse(cipher.open(row.sealed))),
     triggeredBy: row.triggered_by,
     user: row.user_name,
     backfillId: row.backfill_id,
@@ -124,6 +137,7 @@ export function runOf(row: Row<"runs">, cipher?: Cipher): RunRecord {
     error: fromJson(row.error),
     deadlineAt: row.deadline_at,
     late: row.late === 1,
+    ...partitionOf(row),
     note: row.note,
   };
 }
@@ -249,13 +263,14 @@ export function backfillOf(row: Row<"backfills">): BackfillRecord {
 }
 
 export function assetEventRow(
-  { id, uri, at, payload, source }: AssetEventRecord,
+  { id, uri, at, payload, source, partition }: AssetEventRecord,
   cipher: Cipher,
 ): NewRow<"asset_events"> {
   return {
     id,
     uri,
     at,
+    partition: toJson(partition ?? null),
     source_dag_id: source?.dagId ?? null,
     source_run_id: source?.runId ?? null,
     source_task_id: source?.taskId ?? null,

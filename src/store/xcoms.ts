@@ -1,7 +1,6 @@
 import { sql } from "kysely";
 import type { ValueChange } from "../model/changes.js";
 import { Refusal } from "../model/errors.js";
-import type { TaskJob } from "../model/jobs.js";
 import type { InstanceKey } from "../model/records.js";
 import type { StoredValue } from "../model/values.js";
 import type { Cipher } from "./cipher.js";
@@ -76,22 +75,4 @@ export async function readValues(
   checkGatheredSize(query.taskId, bytes);
   const rows = await (mapIndex === undefined ? selectAll(session, query) : selectOne(session, { ...query, mapIndex }));
   return rows.map((row) => Object.assign(storedValueOf(row, cipher) as StoredValue, { mapIndex: row.map_index }));
-}
-
-const selectEvents = prepared((queries, { runKey }: { runKey: number }) =>
-  queries
-    .selectFrom("deliveries")
-    .innerJoin("asset_events", "asset_events.id", "deliveries.event_id")
-    .select(["asset_events.uri", "at", "encoding", "value", "sealed"])
-    .where("run_key", "=", runKey)
-    .orderBy("event_id"),
-);
-
-/** The asset events that started a run, oldest first. */
-export async function readEvents(session: Session, cipher: Cipher, runKey: number): Promise<TaskJob["events"]> {
-  return (await selectEvents(session, { runKey })).map((row) => ({
-    uri: row.uri,
-    at: row.at,
-    payload: storedValueOf(row, cipher),
-  }));
 }

@@ -72,7 +72,10 @@ with DAG("d", schedule="@daily", start_date=pendulum.datetime(2024, 1, 1, tz="As
     ['d = DAG("d", fail_fast=True)', 'DAG "d" uses fail_fast'],
     ['d = DAG("d", max_consecutive_failed_dag_runs=3)', "max_consecutive_failed_dag_runs"],
     ['with DAG("d"): Empty(task_id="t", run_as_user="etl")', 'The task "t" of DAG "d" uses run_as_user'],
-    ['with DAG("d", schedule="@daily"): Empty(task_id="t", end_date=datetime(2030, 1, 1))', "end_date"],
+    [
+      'with DAG("d", schedule="@daily"): Empty(task_id="u"), Empty(task_id="t", end_date=datetime(2030, 1, 1))',
+      "end_date",
+    ],
     ['with DAG("d"): a = Empty(task_id="a"); a >> Empty(task_id="b") >> a', "Cycle"],
     ["import os; os._exit(7)", "exited with code 7"],
   ])("refuses %j by name", async (source, named) => {

@@ -153,6 +153,8 @@ describeWithAirflow("Python DAGs on the engine", () => {
     expect((await firstRunOf("typescript")).conf).toBe('{"n": 20}');
     expect(await (await firstRunOf("consumes")).value("read")).toBe("typescript");
     expect(await (await firstRunOf("consumes_alias")).value("latest")).toEqual(["s3://lake/report", { rows: 42 }]);
+    const { asset_events } = await localClient(engine.platform).call("GET /api/v2/assets/events", {});
+    expect(asset_events.map(({ uri }) => uri)).toContain("s3://lake/undeclared");
     const { instances, state } = await firstRunOf("narrow");
     expect(state).toBe("success");
     // Its max_active_tasks is 1.
@@ -171,6 +173,20 @@ describeWithAirflow("Python DAGs on the engine", () => {
       [24, null],
       [23, 1],
     ]);
+  });
+
+  test("rolls partitions up and fans them out, and keeps them from DAGs that have none", async () => {
+    const valuesOf = async (dagId, count) => {
+      await engine.until(async () => (await engine.runs(dagId)).length >= count);
+      return Promise.all((await engine.runs(dagId)).map(async (run) => (await engine.ended(run)).value("which")));
+    };
+    const hours = ["2024-01-01T22:00:00", "2024-01-01T23:00:00", "2024-01-02T00:00:00"];
+    expect((await valuesOf("hourly", 3)).map(([key]) => key)).toEqual(hours);
+    expect((await valuesOf("fanned_out", 2)).map(([key]) => key).sort()).toEqual(["eu", "us"]);
+    await engine.submit("postAssetEvent", { uri: "s3://lake/hours", payload: null, partition: { key: "nonsense" } });
+    expect((await engine.callbacks()).at(-1).error.message).toContain('"nonsense" of s3://lake/hours starts no run');
+    expect(await valuesOf("rolled_up", 1)).toEqual([["2024-01-01", "2024-01-01 00:00:00+00:00", hours.slice(0, 2)]]);
+    expect(await engine.runs("unpartitioned")).toEqual([]);
   });
 
   test("a run keeps its code, modules and templates, whatever becomes of the files", async () => {

@@ -114,7 +114,7 @@ export const routes = [
     body: z.strictObject({
       asset_id: smallInteger,
       extra: object.optional(),
-      partition_key: unsupported,
+      partition_key: z.string().min(1).max(250).nullish(),
       access_control: unsupported,
     }),
     response: AssetEvent,
@@ -123,15 +123,15 @@ export const routes = [
       if (!mayPost(call, asset))
         throw forbidden("Posting an event needs write access to a producer of the asset, or to all its consumers.");
       const value = call.body.extra ? await call.source("extra") : null;
-      const { id, uri, at } = await call.platform.submit("postAssetEvent", {
+      const { id, uri, at, partition } = await call.platform.submit("postAssetEvent", {
         uri: asset.uri,
+        partition: call.body.partition_key ? { key: call.body.partition_key } : undefined,
         payload: value ? { encoding: "json", text: value } : null,
       });
       call.audit({ extra: { asset_id: asset.id, uri } });
       const source = { source_dag_id: null, source_run_id: null, source_task_id: null, source_map_index: null };
-      return (await showEvents(call, [asset], [{ id, uri, at, encoding: "json", value, ...source }]))[0] as z.output<
-        typeof AssetEvent
-      >;
+      const row = { id, uri, at, value, ...source, partition: partition ? JSON.stringify(partition) : null };
+      return (await showEvents(call, [asset], [{ ...row, encoding: "json" }]))[0] as z.output<typeof AssetEvent>;
     },
   }),
   route("GET /api/v2/assets/{asset_id}", {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AssetExpression } from "../../model/dag.js";
 import { may } from "../../services/access/permissions.js";
-import { storedValueOf } from "../../store/rows.js";
+import { partitionOf, storedValueOf } from "../../store/rows.js";
 import { type AssetEventRow, type AssetRow, readAssets, runsStartedBy } from "../../store/views/assets.js";
 import { readDags } from "../../store/views/dags.js";
 import { runsByKey } from "../../store/views/runs.js";
@@ -130,6 +130,7 @@ export const AssetEvent = z
     source_run_id: maybeText,
     source_task_id: maybeText,
     source_map_index: integer,
+    partition_key: maybeText,
     timestamp: time,
     created_dagruns: z.array(
       z.object({
@@ -181,6 +182,7 @@ export async function showEvents(
       source_run_id: source?.source_run_id ?? null,
       source_task_id: source?.source_task_id ?? null,
       source_map_index: source?.source_map_index ?? -1,
+      partition_key: partitionOf(event).partition?.key ?? null,
       timestamp: iso(event.at),
       created_dagruns: started
         .filter((run) => may(principal, "read", run.dagId))

@@ -62,7 +62,9 @@ export class PythonRuntime {
 
   private async outcomeOf(job: Job, host: JobHost, signal: AbortSignal): Promise<Outcome> {
     // The conf has passed the params' schema, and Airflow merges the defaults in for each task.
-    if (job.kind === "params") return { kind: "success", value: { encoding: "json", text: job.conf } };
+    if (job.kind === "params") {
+      return { kind: "success", value: { encoding: "json", text: job.conf, secrets: job.secrets } };
+    }
     const folder = await this.unpacked(job.code?.bundle as string);
     await this.started().ready;
     const assignment = { host, warm: this.started(), folder, signal };

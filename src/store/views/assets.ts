@@ -54,7 +54,8 @@ export function listAssetEvents(
     oneOf("source_dag_id", filter.sourceDagIds),
     within("at", filter.at),
   ];
-  const columns = "id, uri, at, source_dag_id, source_run_id, source_task_id, source_map_index, encoding, value";
+  const source = "source_dag_id, source_run_id, source_task_id, source_map_index";
+  const columns = `id, uri, at, ${source}, "partition", encoding, value`;
   const order = orderBy(page.order, ASSET_EVENT_ORDER, ["id"]);
   return listRows(session, { columns, from: "asset_events", where, order }, page);
 }

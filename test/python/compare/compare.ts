@@ -17,17 +17,21 @@ export interface Verdict {
 
 const TIMES = /\d{4}-\d\d-\d\d[T ]\d\d(:|%3A)\d\d(:|%3A)\d\d(\.\d+)?|\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \w+ \d{4}/g;
 
-/** Leaves out only what the clock gave: times on other days than the logical date, and a serialised datetime's. */
-function withoutClock(value: unknown): unknown {
-  const text = JSON.stringify(value ?? null, (key, inner) => (key === "timestamp" ? "<time>" : inner));
-  return JSON.parse(text.replace(TIMES, (time) => (time.startsWith(LOGICAL_DATE.slice(0, 10)) ? time : "<time>")));
+/** Leaves out the clock's times, the scratch folder's name, and the order of a branch's lists, which come from a set. */
+function steady(value: unknown): unknown {
+  const text = JSON.stringify(value ?? null, (key, inner) => {
+    if (key === "followed" || key === "skipped") return inner.toSorted();
+    return key === "timestamp" ? "<time>" : inner;
+  });
+  const placeless = text.replace(/millrace-compare-\w+/g, "<scratch>");
+  return JSON.parse(placeless.replace(TIMES, (time) => (time.startsWith(LOGICAL_DATE.slice(0, 10)) ? time : "<time>")));
 }
 
 function differences(airflow: Result, millrace: Result): string[] {
   const names = new Set([airflow, millrace].flatMap(({ tasks }) => Object.keys(tasks ?? {})));
   const pairs = [...names].map((name) => [name, airflow.tasks?.[name], millrace.tasks?.[name]] as const);
   return [["the run", airflow.state, millrace.state] as const, ...pairs]
-    .filter(([, theirs, ours]) => !isDeepStrictEqual(withoutClock(theirs), withoutClock(ours)))
+    .filter(([, theirs, ours]) => !isDeepStrictEqual(steady(theirs), steady(ours)))
     .map(([name, theirs, ours]) => `${name}: Airflow ${JSON.stringify(theirs)}, Millrace ${JSON.stringify(ours)}`);
 }
 
@@ -39,10 +43,7 @@ async function onMillrace(dagId: string, options: Pick<TrialOptions, "runtimes" 
     parallelism: 4,
     skipWaits: true,
     output() {},
-    async answer({ details }) {
-      const choices = details?.question?.defaults ?? details?.question?.options.slice(0, 1);
-      return { approved: true, user: "test", choices };
-    },
+    answer: async () => ({ approved: true, user: "test" }),
   });
   const tasks = instances.map(({ taskId, mapIndex, state, values }) => {
     const xcoms = Object.fromEntries([...values].map(([key, { text }]) => [key, JSON.parse(text)]));

@@ -16,6 +16,7 @@ from typing import Any
 from airflow import settings
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
+from airflow.models.hitl import HITLDetail
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.trigger import handle_event_submit
 from airflow.models.xcom import XComModel
@@ -35,7 +36,7 @@ def sleep_or_answer(seconds: float) -> None:
         return plain_sleep(seconds)
     with create_session(scoped=False) as session:
         for instance in session.scalars(select(TaskInstance).where(TaskInstance.state == "awaiting_input")).unique():
-            detail = instance.hitl_detail
+            detail = session.get_one(HITLDetail, instance.id)
             detail.chosen_options = detail.defaults or detail.options[:1]
             detail.params_input = {name: param["value"] for name, param in detail.params.items()}
             detail.responded_at = datetime.now(timezone.utc)

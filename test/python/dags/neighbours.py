@@ -17,6 +17,7 @@ with DAG("consumes", schedule=Asset("s3://lake/orders")):
     def read(triggering_asset_events, outlet_events):
         [event] = triggering_asset_events[Asset("s3://lake/orders")]
         outlet_events[AssetAlias("reports")].add(Asset("s3://lake/report"), extra={"rows": event.extra["rows"] + 1})
+        outlet_events[AssetAlias("reports")].add(Asset("s3://lake/undeclared"))
         return event.source_dag_id
 
     read()
@@ -24,7 +25,7 @@ with DAG("consumes", schedule=Asset("s3://lake/orders")):
 with DAG("consumes_alias", schedule=AssetAlias("reports")):
     @task(inlets=[AssetAlias("reports")])
     def latest(inlet_events):
-        event = inlet_events[AssetAlias("reports")][-1]
+        event = inlet_events[AssetAlias("reports")][0]
         return [event.asset.uri, event.extra]
 
     latest()

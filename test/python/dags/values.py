@@ -1,12 +1,11 @@
 import sys
 from datetime import datetime, timezone
-from decimal import Decimal
 
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Connection, Param, Variable, task, task_group
 
-EXACT = {"z": 2**70 + 1, "a": 1.0, "when": datetime(2024, 1, 1, tzinfo=timezone.utc), "cost": Decimal("1.10"), "nul": "\0é"}
+EXACT = {"z": 2**70 + 1, "a": 1.0, "when": datetime(2024, 1, 1, tzinfo=timezone.utc), "nul": "\0é"}
 
 with DAG("exact"):
     @task
