@@ -8,14 +8,17 @@ import type { StoredRun } from "../model/changes.js";
 import type { DagSpec } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
 import type { TaskJob } from "../model/jobs.js";
+import { confOf } from "../model/records.js";
 import { inputFrom } from "../scheduler/dispatch.js";
 import { findRunKeys, readRuns } from "../store/history.js";
-import { readEvents, readValues } from "../store/xcoms.js";
+import { lookUpEvents } from "../store/lookups.js";
+import { readValues } from "../store/xcoms.js";
 import type { Platform } from "./platform.js";
 import type { TrialOptions } from "./trial.js";
 
 export interface Replay extends Required<Pick<TrialOptions, "given" | "pullValue">> {
   conf: string;
+  secrets?: string[];
 }
 
 function scratchState(spec: DagSpec): State {
@@ -74,10 +77,12 @@ export async function replayOf(
   for (const [name, source] of Object.entries(sourcesOf(instance))) {
     inputs[name] = await inputFrom(platform, runKey, source);
   }
-  const { conf, params } = run.record;
-  const events = await readEvents(database, cipher, runKey);
+  const { params } = run.record;
+  const { text: conf, secrets } = confOf(run.record);
+  const events = await lookUpEvents(database, cipher, { runKey });
   return {
     conf,
+    secrets,
     given: { inputs, events, mapIndex, run: facts, ...(params && { params }) },
     pullValue: (query) => readValues(database, cipher, { ...query, runKey }),
   };

@@ -35,5 +35,9 @@ export async function checkConf({ id, params }: DagSummary, conf = "{}"): Promis
   const problem = validator.validate(given).errors.at(-1);
   if (!problem) return;
   const path = decodeURI(problem.instanceLocation).split("/").slice(1).join(".");
-  throw new Refusal("invalid", `Invalid input for ${path ? `param ${path}` : "the params"}: ${problem.error}`);
+  const example = problem.error.includes('"date-time"') ? ' An example is "2025-01-31T06:00:00Z".' : "";
+  throw new Refusal(
+    "invalid",
+    `Invalid input for ${path ? `param ${path}` : "the params"}: ${problem.error}${example}`,
+  );
 }

@@ -6,7 +6,7 @@ import { RESULT_KEY } from "../model/values.js";
 import type { Logs } from "../services/logs.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
-import { readEvents, readValues } from "../store/xcoms.js";
+import { readValues } from "../store/xcoms.js";
 
 const LOG_TAIL_BYTES = 4000;
 
@@ -19,7 +19,7 @@ export interface JobSources {
 }
 
 export async function inputFrom(
-  { database, cipher }: JobSources,
+  { database, cipher }: Pick<JobSources, "database" | "cipher">,
   runKey: number,
   source: InputSource,
 ): Promise<JobInput> {
@@ -33,11 +33,9 @@ export async function inputFrom(
 }
 
 async function taskJob(from: JobSources, { sources, ...launch }: Launch & { kind: "task" }): Promise<TaskJob> {
-  const { key, type } = launch.run;
   const inputs: TaskJob["inputs"] = {};
-  for (const [name, source] of Object.entries(sources)) inputs[name] = await inputFrom(from, key, source);
-  const events = type === "asset_triggered" ? await readEvents(from.database, from.cipher, key) : [];
-  return Object.assign(launch, { inputs, events });
+  for (const [name, source] of Object.entries(sources)) inputs[name] = await inputFrom(from, launch.run.key, source);
+  return Object.assign(launch, { inputs });
 }
 
 function pageOf({ dagId, run, subject }: CallbackRecord): string {

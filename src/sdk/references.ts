@@ -7,7 +7,7 @@ import type { GroupNode, TaskNode } from "./graph.js";
 export declare const brand: unique symbol;
 
 /**
- * A task's future result. Passing it in `inputs` makes the edge. Converting it to text throws.
+ * A task's future result. Passing it in `inputs` makes the edge. Using it as the value throws.
  * @example
  * const rows: Ref<number> = d.task("count", () => 42);
  * d.task("report", { inputs: { rows } }, ({ rows }) => console.log(rows));
@@ -61,33 +61,46 @@ const TARGET = Symbol.for("millrace.target");
 
 function describe(target: Target): string {
   if (target.kind === "each") return "An item of each()";
+  if (target.kind === "group") return `The output of group "${target.group.id}"`;
   return "task" in target ? `The result of task "${target.task.id}"` : `The item of group "${target.group.id}"`;
 }
 
-function refuseText(this: { [TARGET]: Target }): never {
+function refuseUse(this: { [TARGET]: Target }): never {
   throw new Error(
-    `${describe(this[TARGET])} has no value while the DAG is being declared. ` +
-      "Pass it in a task's `inputs`, and use the value that the task's body receives.",
+    `${describe(this[TARGET])} has no value here. Pass it in a task's \`inputs\`, whole or through each(), ` +
+      "and use the value that the task's body receives.",
   );
 }
 
-const prototype = { [Symbol.toPrimitive]: refuseText, toString: refuseText, toJSON: refuseText };
+const prototype = {
+  [Symbol.toPrimitive]: refuseUse,
+  [Symbol.iterator]: refuseUse,
+  toString: refuseUse,
+  toJSON: refuseUse,
+};
 
-/** A misspelt arm must not read as `undefined`: the task placed after it would run whatever was chosen. */
-export function withArms(task: TaskNode): unknown {
-  const arms = [...task.arms.keys()];
-  const gates = Object.fromEntries(arms.map((arm) => [arm, reference({ kind: "arm", task, arm })]));
-  return new Proxy(reference({ kind: "task", task }, gates) as object, {
-    get(branch, key) {
-      if (typeof key === "symbol" || key in branch || key === "then") return Reflect.get(branch, key);
-      throw new Error(`Branch "${task.id}" has no arm "${key}". Its arms are ${arms.map(show).join(", ")}.`);
+/**
+ * The caller gives it its public type. A property that it lacks must not read as `undefined`: a body would compute
+ * with that, and a task placed after a misspelt arm would run whatever was chosen.
+ */
+export function reference(target: Target, properties: object = {}): unknown {
+  const plain = Object.create(prototype, {
+    ...Object.getOwnPropertyDescriptors(properties),
+    [TARGET]: { value: target },
+  });
+  return new Proxy(plain, {
+    get(_, key) {
+      if (typeof key === "symbol" || key in plain || key === "then") return plain[key];
+      if (target.kind !== "task" || target.task.arms.size === 0) return refuseUse.call(plain);
+      const arms = [...target.task.arms.keys()].map(show).join(", ");
+      throw new Error(`Branch "${target.task.id}" has no arm "${key}". Its arms are ${arms}.`);
     },
   });
 }
 
-/** The caller gives it its public type. */
-export function reference(target: Target, properties: object = {}): unknown {
-  return Object.create(prototype, { ...Object.getOwnPropertyDescriptors(properties), [TARGET]: { value: target } });
+export function withArms(task: TaskNode): unknown {
+  const gates = [...task.arms.keys()].map((arm) => [arm, reference({ kind: "arm", task, arm })]);
+  return reference({ kind: "task", task }, Object.fromEntries(gates));
 }
 
 export function targetOf(value: unknown): Target | undefined {

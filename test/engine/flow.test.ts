@@ -1,7 +1,7 @@
 import { dag, each } from "millrace";
 import { testDag } from "millrace/testing";
 import { expect, test } from "vitest";
-import { engineWith } from "./support.js";
+import { engineWith, pool } from "./support.js";
 
 const statesOf = ({ tasks }) =>
   Object.fromEntries(
@@ -114,7 +114,9 @@ test("params are checked at the trigger, and parsed once for the run", async () 
     export default dag("d", { params }, (d) => { for (const id of ["a", "b"]) d.task(id, { isolation: "fresh" }, (_, c) => c.params) });`);
   await expect(engine.trigger("d", { params: { size: "two" } })).rejects.toThrow("Invalid input for param size");
   await expect(engine.trigger("d", { params: { sise: 2 } })).rejects.toThrow('Did you mean "size"?');
-  const good = await engine.run("d", { params: { since: "2025-01-31T00:00:00Z" } });
+  await expect(engine.trigger("d", { params: { since: "2025-01-31T06:00" } })).rejects.toThrow("2025-01-31T06:00:00Z");
+  expect((await engine.run("d", { params: { since: "2025-01-31T06:00:00+01:00" } })).state).toBe("success");
+  const good = await engine.run("d", { params: { since: "2025-01-31" } });
   expect(await good.value("a")).toEqual(await good.value("b"));
   expect(await good.value("a")).toMatchObject({ since: new Date("2025-01-31") });
   expect(await engine.run("d", { params: { size: 3 } })).toMatchObject({
@@ -122,4 +124,37 @@ test("params are checked at the trigger, and parsed once for the run", async () 
     error: { message: expect.stringContaining("must be even") },
     states: { a: "skipped", b: "skipped" },
   });
+});
+
+test("a secret in a triggered run's params is stored masked, reaches its tasks whole, and stays out of their logs", async () => {
+  const engine = await engineWith(`
+    const use = (d) => d.task("use", { pool: "later", isolation: "fresh" }, (_, { params }) => {
+      console.log("got", params.token);
+      return params.token.length;
+    });
+    export const plain = dag("plain", {}, use);
+    export const typed = dag("typed", { params: z.object({ token: z.string() }) }, use);
+    export default dag("d", {}, (d) => d.task("kick", async (_, { mask, runs }) => {
+      const token = "hunter2-" + "x".repeat(4);
+      mask(token);
+      for (const dagId of ["plain", "typed"]) await runs.trigger({ dagId, runId: "r", params: { token } });
+    }));`);
+  expect((await engine.run("d")).state).toBe("success");
+  const restarted = await engine.restart();
+  await restarted.submit("setPool", pool("later", 2));
+  for (const dagId of ["plain", "typed"]) {
+    const run = await restarted.ended({ dagId, runId: "r" });
+    expect([run.conf, await run.value("use"), await run.log("use")]).toEqual(['{"token":"***"}', 12, "got ***"]);
+  }
+  const rows = await restarted.platform.database.queries.selectFrom("runs").selectAll().execute();
+  expect(JSON.stringify(rows)).not.toContain("hunter2");
+});
+
+test("a result that is used without being an input fails the task, and does not read as undefined", async () => {
+  const result = await run((d) => {
+    const sales = d.task("sales", () => ({ rows: [1] }));
+    d.task("field", { after: sales }, () => sales.rows);
+    d.task("loop", { after: sales }, () => [...sales]);
+  });
+  for (const id of ["field", "loop"]) expect(result.task(id).error).toContain('task "sales" has no value here');
 });

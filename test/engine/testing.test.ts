@@ -94,3 +94,17 @@ test("sensors, approvals, time-outs, files and triggers work in a test", async (
   expect(readFileSync(run.task("save").files["a.txt"], "utf8")).toBe("hello");
   expect(run.triggered).toEqual([{ dagId: "sales", params: { region: "us" } }]);
 });
+
+test("an approval is answered before the clock moves on to a time-out or deadline", async () => {
+  const options = { timeout: "1h", deadline: { after: "30m", onLate() {} } };
+  const run = await testDag(
+    dag("timed", options, (d) => d.task("ship", { after: d.approval("ok", { prompt: "Ship?" }) }, () => 1)),
+  );
+  expect([run.state, run.callbacks]).toEqual(["success", []]);
+});
+
+test("only an approval that is given posts its asset event", async () => {
+  const signed = dag("signed", {}, (d) => d.approval("ok", { prompt: "Publish?", produces: [orders] }));
+  expect((await testDag(signed, { approve: true })).assetEvents).toHaveLength(1);
+  expect((await testDag(signed, { approve: false })).assetEvents).toEqual([]);
+});

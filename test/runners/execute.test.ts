@@ -81,6 +81,19 @@ test("a mapped list is fetched once per stamp, and changing an item affects no o
   expect((await run("second", 0, 5)).error.message).toContain("not what it had when jobs.ts was parsed");
 });
 
+test("a run's asset events are fetched once, however many jobs it has", async () => {
+  const orders = asset("orders");
+  const definition = single((_, { events }) => events(orders).length);
+  const request = vi.fn(async () => [{ uri: "orders", at: 5, payload: null }]);
+  const options = { lists: new Map() };
+  for (const key of [1, 1, 1, 2]) {
+    const job = taskJob("task", { events: undefined });
+    const run = { ...job.run, key, type: "asset_triggered" };
+    expect(resultOf(await execute({ ...job, run }, definition, { request }, options))).toBe(1);
+  }
+  expect(request).toHaveBeenCalledTimes(2);
+});
+
 test("pulling from a mapped task gives a list, or within its group the same index", async () => {
   const pull = (_, { xcom }) => xcom.pull("group.first", "rows");
   const definition = define((d) => {

@@ -25,7 +25,7 @@ test("params become the JSON Schema of what a trigger may pass", async () => {
   });
   expect(params).toMatchObject({
     required: ["since"],
-    properties: { since: { type: "string", format: "date-time" }, size: { type: "string" } },
+    properties: { since: { type: "string" }, size: { type: "string" } },
   });
   expect((await spec({ params: mini.object({ name: mini.string() }) })).params.required).toEqual(["name"]);
 });

@@ -233,7 +233,8 @@ export class Audit {
     const events = changes.assetEvents.filter(
       ({ source }) => isIt(source) && source.dagId === dagId && source.runId === runId,
     );
-    assert(events.length === task.produces.length, `${name} made ${events.length} asset events`);
+    const announced = record.reason?.startsWith("Rejected") ? 0 : task.produces.length;
+    assert(events.length === announced, `${name} made ${events.length} asset events`);
     const owed = [...changes.callbacks].filter(
       ({ kind, run, subject, tries }) =>
         kind === "success" && tries === 0 && run.key === record.runKey && isIt(subject),

@@ -89,7 +89,12 @@ export async function testTask(
     await showTrial(bench, flags, {
       spec: parsed ? { ...spec, params: undefined } : spec,
       subject: taskId,
-      run: { dagId, conf, logicalDate: when && !runId ? parseLogicalDate(when, spec.schedule) : undefined },
+      run: {
+        dagId,
+        conf,
+        secrets: replay?.secrets,
+        logicalDate: when && !runId ? parseLogicalDate(when, spec.schedule) : undefined,
+      },
       given: { ...given, inputs, mapIndex, ...(parsed && { params }) },
       pullValue: replay?.pullValue,
     });

@@ -5,7 +5,7 @@ import type { DagDefinition } from "../../sdk/definition.js";
 import { decodeValue, encodeValue } from "../../values/codec.js";
 import { Attempt, type AttemptOptions, runOf } from "./execute/attempt.js";
 import { FinalFailure, outcomeOfError } from "./execute/endings.js";
-import { type ListCache, resolveInputs } from "./execute/inputs.js";
+import { type ListCache, resolveEvents, resolveInputs } from "./execute/inputs.js";
 
 export interface ExecuteOptions extends AttemptOptions {
   /** Makes `context()` answer with `context` during `work`, like the `run` of an AsyncLocalStorage. */
@@ -59,6 +59,9 @@ async function runTask(
   const run = definition.tasks.get(job.taskId)?.run;
   if (!run) throw changedSinceParsing(`the task "${job.taskId}"`, job.code.file);
   context.params = decodeValue(job.params);
+  if (job.events || job.run.type === "asset_triggered") {
+    context.events = await resolveEvents(job, options.service, options.lists);
+  }
   const inputs = await resolveInputs(job, definition, options.service, options.lists);
   options.onStart?.();
   const conclusion = await run(inputs, context);

@@ -27,13 +27,16 @@ function isComputed(def: { defaultValue: unknown }): boolean {
   }
 }
 
+/** A time without an offset is left out, since `Date` would read it in the zone of whichever machine parses it. */
+const DATE = { type: "string", oneOf: [{ format: "date" }, { format: "date-time" }] };
+
 const CONVERSION: NonNullable<Parameters<typeof z.toJSONSchema>[1]> & { io: "input" } = {
   io: "input",
   // What JSON Schema cannot say is left to the author's schema, which parses the conf when the run starts.
   unrepresentable: "any",
   override: ({ zodSchema, jsonSchema }) => {
     const { def } = zodSchema._zod;
-    if (def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+    if (def.type === "date") Object.assign(jsonSchema, structuredClone(DATE));
     if (def.type === "default" && isComputed(def)) delete jsonSchema.default;
   },
 };

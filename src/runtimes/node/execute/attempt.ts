@@ -69,13 +69,7 @@ export class Attempt {
       variable: async (key) => (await service.variable(key))?.value,
       connection: async (id) => (await service.connection(id))?.connection ?? fail(missingConnection(id)),
       findConnection: async (id) => (await service.connection(id))?.connection,
-      events: (asset) =>
-        (job.kind === "task" ? job.events : [])
-          .filter((event) => event.uri === asset.uri)
-          .map(({ at, payload }) => ({
-            at: new Date(at),
-            payload: (payload ? decodeValue(payload) : undefined) as never,
-          })),
+      events: () => [],
       saveFile: (name, write) => this.saveFile(name, write),
       openFile: (file) => service.openFile(file),
       progress: (done, total) => this.details.progress(done, total),

@@ -1,6 +1,7 @@
 import type { TaskSpec } from "../../../model/dag.js";
 import type { JobInput, TaskJob } from "../../../model/jobs.js";
 import { isRecord, RESULT_KEY, type StoredValue } from "../../../model/values.js";
+import type { Context } from "../../../sdk/context.js";
 import type { DagDefinition } from "../../../sdk/definition.js";
 import { decodeValue, encodeValue } from "../../../values/codec.js";
 import type { TaskService } from "../../runtime.js";
@@ -8,7 +9,7 @@ import { FinalFailure } from "./endings.js";
 
 const MAX_CACHED_LISTS = 8;
 
-/** The lists that were last mapped over, by stamp. */
+/** The lists that were last mapped over, and the asset events of the last runs, by stamp. */
 export type ListCache = Map<string, unknown[]>;
 
 interface Graph {
@@ -52,6 +53,22 @@ export async function resolveInputs(
     }
   }
   return inputs;
+}
+
+/** Fetched once per run and not per job, since a task that is mapped over them has as many jobs as there are events. */
+export async function resolveEvents(
+  job: TaskJob,
+  service: TaskService,
+  lists: ListCache = new Map(),
+): Promise<Context["events"]> {
+  const stamp = `events of ${job.run.key}`;
+  const events = (job.events ??
+    lists.get(stamp) ??
+    remember(lists, stamp, await service.request("assetEvents", { ofRun: true }))) as NonNullable<TaskJob["events"]>;
+  return (asset) =>
+    events
+      .filter(({ uri }) => uri === asset.uri)
+      .map(({ at, payload }) => ({ at: new Date(at), payload: (payload ? decodeValue(payload) : undefined) as never }));
 }
 
 function literalItem(job: TaskJob, definition: DagDefinition, input: JobInput & { kind: "literal" }): unknown {
