@@ -1,6 +1,7 @@
-/** What each folder of `src/` may import, besides itself and `installation.ts`. Imports point one way. */
+/** What each folder of `src/` may import, besides itself, `installation.ts` and `timing.ts`. Imports point one way. */
 const pure = ["model", "values"];
 const services = [...pure, "store", "services", "s3", "net"];
+const forWorkers = ["executors/(local|tickets)", "kernel/(attempts|effects)", "runtimes/runtime", "scheduler/dispatch"];
 const LAYERS = {
   model: [],
   net: [],
@@ -12,14 +13,15 @@ const LAYERS = {
   operators: ["model", "sdk", "s3", "net"],
   runtimes: [...pure, "sdk", "operators", "schedule", "services/secrets/sensitive"],
   store: pure,
-  services: [...services, "runtimes/runtime", "settings/schema"],
+  services: [...services, "runtimes/runtime", "settings/(schema|load)"],
   settings: services,
-  executors: [...services, "runtimes"],
+  executors: [...services, "settings", "runtimes", "kernel/(attempts|effects)", "scheduler/hints"],
+  worker: [...pure, "services", "settings", "runtimes", "executors"],
   catalog: [...pure, "store", "runtimes/runtime"],
   scheduler: [...services, "kernel", "executors/executor"],
   engine: [...services, "settings", "runtimes", "executors", "catalog", "kernel", "scheduler"],
   testing: [...services, "sdk", "schedule", "runtimes", "engine"],
-  api: [...services, "operators/index", "schedule", "settings", "engine"],
+  api: [...services, ...forWorkers, "operators/index", "schedule", "settings", "engine", "scheduler/news"],
 };
 
 module.exports = {
@@ -59,7 +61,7 @@ module.exports = {
       name: `layer-${layer}`,
       severity: "error",
       from: { path: `^src/${layer}/` },
-      to: { path: "^src/", pathNot: `^src/(${[layer, "installation", ...allowed].join("|")})[/.]` },
+      to: { path: "^src/", pathNot: `^src/(${[layer, "installation", "timing", ...allowed].join("|")})[/.]` },
     })),
   ],
   options: {

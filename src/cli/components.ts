@@ -83,6 +83,8 @@ export function apiServer(globals: Globals, address: Address): Promise<void> {
     const server = await (await import("../api/server.js")).serve(platform);
     const admin = await (await import("../services/access/users.js")).ensureAdmin(platform);
     if (admin) log(`Login: ${admin.username} / ${admin.password}  (shown only this once)`);
+    const { storageUrl, home } = platform.settings;
+    if (!storageUrl) log(`Logs and saved files are kept in ${home}. Give every API server that folder, or storageUrl.`);
     log(`Listening on ${platform.settings.host}:${platform.settings.port}.`);
     return { stop: () => server.close() };
   });

@@ -22,7 +22,7 @@ export async function worker(
   const settings = await workerSettings(globals);
   const queues = flags.queues ?? [[DEFAULT_QUEUE, undefined]];
   const slots = Object.fromEntries(queues.map(([name, count]) => [name, count ?? flags.concurrency]));
-  const { startConsumer } = await import("../executors/queue/consumer.js");
+  const { startConsumer } = await import("../worker/consumer.js");
   const consumer = startConsumer(settings, process.env, { slots, log: logLine });
   const served = Object.entries(slots).map(([name, count]) => `${name} (${count} at once)`);
   logLine(`Millrace ${installedVersion()}: worker ${consumer.name} serves ${served.join(", ")}.`);

@@ -41,7 +41,7 @@ async function takeOffice(
   office: Office,
   { log, signal }: { log: Log; signal: AbortSignal },
 ): Promise<Term | undefined> {
-  const bid = leaseBidder(database, office.lease);
+  const bid = leaseBidder(database, { id: office.lease });
   const warn = sparingly(log);
   let toldOf: number | undefined;
   do {

@@ -78,7 +78,7 @@ export function submitThroughInbox(
 
   async function attend(): Promise<void> {
     attending = true;
-    const bid = leaseBidder(database);
+    const bid = leaseBidder(database, { standIn: true });
     const stopListening = hints.listen("replies", () => hinted.abort());
     for (let bidAt = 0; waiters.size > 0; ) {
       hinted = new AbortController();

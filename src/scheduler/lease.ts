@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import type { Database } from "../store/database.js";
 import { claimLease, type LeaseId, type LeaseRow, readLease } from "../store/lease.js";
+import { schedulerIsListed } from "../store/processes.js";
 
 export const BEAT_MS = 3000;
 export const SILENCE_MS = 10_000;
@@ -34,7 +35,7 @@ export type Bid = { epoch: number } | { holder: LeaseRow; beating: boolean };
  * Gives a function that takes the lease when it is free, when its holder was on this machine and is gone, or when it
  * has watched the holder be silent for long enough. No two clocks are compared, so setting one changes nothing.
  */
-export function leaseBidder(database: Database, id?: LeaseId): () => Promise<Bid> {
+export function leaseBidder(database: Database, { id, standIn }: { id?: LeaseId; standIn?: true } = {}): () => Promise<Bid> {
   let watched: { lease: LeaseRow; since: number } | undefined;
   return async () => {
     const lease = await readLease(database, id).catch((error) => {
@@ -45,7 +46,9 @@ export function leaseBidder(database: Database, id?: LeaseId): () => Promise<Bid
     const beating = watched !== undefined && lease.beat > 0 && lease.beat !== watched.lease.beat;
     if (lease.epoch !== watched?.lease.epoch || beating) watched = { lease, since: performance.now() };
     const vacant = performance.now() - watched.since >= patienceWith(lease, database);
-    const epoch = vacant ? await claimLease(database, lease, { host: hostname(), pid: process.pid }) : undefined;
+    // Under a steady flow of commands, stand-ins would keep the lease from a standby that could start their runs.
+    const free = vacant && !(standIn && (await schedulerIsListed(database, SILENCE_MS)));
+    const epoch = free ? await claimLease(database, lease, { host: hostname(), pid: process.pid }) : undefined;
     return epoch === undefined ? { holder: lease, beating } : { epoch };
   };
 }

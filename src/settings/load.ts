@@ -54,3 +54,10 @@ export function taskEnvironment(environment: Environment): Record<string, string
   const visible = Object.entries(environment).filter(([name]) => !secrets.has(name) && !SERVER_ONLY.test(name));
   return Object.fromEntries(visible.filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
+
+/** Where workers and pods reach the API. */
+export function apiUrlsOf({ apiUrl, baseUrl }: Settings): string[] {
+  const urls = apiUrl ?? (baseUrl ? [baseUrl] : []);
+  if (urls.length > 0) return urls.map((url) => url.replace(/\/+$/, ""));
+  throw new Refusal("invalid", "Workers report to the API server. Set MILLRACE_API_URL=http://host:8080");
+}

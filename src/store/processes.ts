@@ -1,4 +1,4 @@
-// The processes of an installation that is not standalone, for people to see. Nothing is decided by this.
+// The processes of an installation that is not standalone. Nothing depends on this list being right.
 import type { Session } from "./database.js";
 import { upserter } from "./prepared.js";
 import type { Row } from "./rows.js";
@@ -25,4 +25,9 @@ export async function removeProcess({ queries }: Session, name: string): Promise
 export function listProcesses({ queries }: Session): Promise<ProcessRow[]> {
   const recent = queries.selectFrom("processes").where("beat_at", ">=", Date.now() - REMEMBERED_MS);
   return recent.selectAll().orderBy("kind").orderBy("name").execute();
+}
+
+export async function schedulerIsListed(session: Session, withinMs: number): Promise<boolean> {
+  const listed = await listProcesses(session);
+  return listed.some(({ kind, beat_at }) => kind === "scheduler" && Math.abs(Date.now() - beat_at) < withinMs);
 }

@@ -1,6 +1,5 @@
 // A worker's only way to the installation. Whatever fails for a passing reason is tried again, on the next server.
 import { Refusal } from "../model/errors.js";
-import type { Settings } from "../settings/schema.js";
 import { pause } from "../timing.js";
 
 const RETRY_MS = 250;
@@ -112,10 +111,4 @@ export function batched<Item, Answer>(
       waiting.push({ item, resolve });
       if (!sending) void sendAll();
     });
-}
-
-export function apiUrlsOf({ apiUrl, baseUrl }: Settings): string[] {
-  const urls = apiUrl ?? (baseUrl ? [baseUrl] : []);
-  if (urls.length > 0) return urls.map((url) => url.replace(/\/+$/, ""));
-  throw new Refusal("invalid", "Workers report to the API server. Set MILLRACE_API_URL=http://host:8080");
 }

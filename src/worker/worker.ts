@@ -14,10 +14,10 @@ import type { Details } from "../model/records.js";
 import { createRuntimes } from "../runtimes/all.js";
 import type { Bundle, LogWriter } from "../runtimes/runtime.js";
 import { failed } from "../runtimes/stops.js";
-import { type Environment, taskEnvironment } from "../settings/load.js";
+import { apiUrlsOf, type Environment, taskEnvironment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import { repeat, sparingly } from "../timing.js";
-import { apiUrlsOf, batched, WorkerApi } from "./api.js";
+import { batched, WorkerApi } from "./api.js";
 import { type Line, remoteBundle, remoteLog, remoteService } from "./remote-service.js";
 import type { Watchdog } from "./watchdog.js";
 

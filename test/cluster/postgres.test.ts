@@ -2,11 +2,14 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
+import { showPresence } from "../../src/engine/presence.js";
+import { leaseBidder } from "../../src/scheduler/lease.js";
 import { openCipher } from "../../src/services/secrets/cipher.js";
 import { Unreachable } from "../../src/store/database.js";
 import { pendingCommands, postCommand } from "../../src/store/inbox.js";
 import { assertLease, claimLease, LeaseLost, readLease } from "../../src/store/lease.js";
 import { openDatabase } from "../../src/store/open.js";
+import { listProcesses } from "../../src/store/processes.js";
 import { eventually, testProject } from "../support/cli.js";
 import { testEngine } from "../support/engine.js";
 import { tempFolder } from "../support/folders.js";
@@ -31,7 +34,7 @@ describeWith(["postgres"], "the PostgreSQL store", () => {
 
   test("takes and gives values as SQLite does", async () => {
     const { queries } = await open();
-    const names = ["a\0b", "B", "_", "a", "é", "\uFFFF0", "\uFFFF\0"];
+    const names = ["a\0b", "B", "_", "a", "é", "\uFFFF0", "z\uFFFF\0"];
     const pool = (name: string) => ({ name, slots: 2 ** 40 + 0.4, description: name, include_deferred: 0 as const });
     await queries.deleteFrom("pools").execute();
     await queries.insertInto("pools").values(names.map(pool)).execute();
@@ -105,6 +108,16 @@ describeWith(["postgres"], "the PostgreSQL store", () => {
     await eventually(() => engine.serverLog.join().includes("may or may not have been saved"));
     const next = await engine.run("d");
     expect((await engine.runs("d")).map(({ runId }) => runId).sort()).toEqual([run.runId, next.runId].sort());
+  });
+
+  test("a command leaves a free lease to a standby scheduler, and takes it only when there is none", async () => {
+    const database = await open();
+    const bid = leaseBidder(database, { standIn: true });
+    const leave = showPresence(database, "scheduler");
+    await eventually(async () => (await listProcesses(database)).length);
+    expect(await bid()).not.toHaveProperty("epoch");
+    await leave();
+    expect(await bid()).toEqual({ epoch: 1 });
   });
 
   test("a command that holds a secret is not stored in clear", async () => {

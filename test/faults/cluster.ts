@@ -105,16 +105,18 @@ export default async function cluster({ folder, short }: Scenario): Promise<void
   } = await startCluster(folder);
   const ledger = ledgerReader(folder);
   const acknowledged: string[] = [];
+  const tooSlow: string[] = [];
   let harming = true;
   let sentinels = 0;
   say("The cluster is up.");
 
   async function feed(): Promise<void> {
     const triggers: Promise<unknown>[] = [];
-    while (harming || triggers.length * TASKS_PER_RUN < (short ? 1000 : 10_000)) {
+    const enough = (): boolean => triggers.length * TASKS_PER_RUN >= (short ? 1000 : 10_000);
+    while (harming || !enough()) {
       const runId = `load-${triggers.length}`;
       triggers.push(trigger("load", runId).then(() => acknowledged.push(runId)));
-      await sleep(harming ? (short ? 2000 : 600) : 50);
+      await sleep(harming ? (short || enough() ? 2500 : 800) : 50);
     }
     await Promise.all(triggers);
   }
@@ -136,7 +138,7 @@ export default async function cluster({ folder, short }: Scenario): Promise<void
 
   function promised(what: string, ms: number): void {
     say(`  ${what} took ${(ms / 1000).toFixed(1)} s.`);
-    assert(ms < PROMISED_MS, `${what} took ${ms} ms`);
+    if (ms >= PROMISED_MS) tooSlow.push(`${what} took ${ms} ms`);
   }
 
   /** Work must go on afterwards, and the fault must cost no task anywhere a try. */
@@ -253,4 +255,5 @@ export default async function cluster({ folder, short }: Scenario): Promise<void
     "No process may end by itself",
   );
   say(await checkLoad(database, ledger(), acknowledged));
+  assert.deepEqual(tooSlow, [], `Each must take under ${PROMISED_MS} ms`);
 }

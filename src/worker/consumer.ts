@@ -2,12 +2,20 @@
 import { once } from "node:events";
 import { hostname } from "node:os";
 import { Worker as QueueWorker } from "bullmq";
-import type { Environment } from "../../settings/load.js";
-import type { Settings } from "../../settings/schema.js";
-import { pause, sparingly } from "../../timing.js";
-import { startWatchdog } from "../../worker/watchdog.js";
-import { Worker } from "../../worker/worker.js";
-import { ANNOUNCE_MS, type Announcement, channelsOf, connect, SIDE_QUEUE, subscribe, taskQueue } from "./redis.js";
+import {
+  ANNOUNCE_MS,
+  type Announcement,
+  channelsOf,
+  connect,
+  SIDE_QUEUE,
+  subscribe,
+  taskQueue,
+} from "../executors/queue/redis.js";
+import type { Environment } from "../settings/load.js";
+import type { Settings } from "../settings/schema.js";
+import { pause, sparingly } from "../timing.js";
+import { startWatchdog } from "./watchdog.js";
+import { Worker } from "./worker.js";
 
 const SIDE_JOBS_AT_ONCE = 16;
 const LAST_REPORTS_MS = 3000;
