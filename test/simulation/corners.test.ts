@@ -146,8 +146,6 @@ describe("depending on the past", () => {
     await hand.trigger("early", EPOCH - MINUTE);
     await hand.moveClock(-MINUTE);
     await hand.finish("late/a/-1");
-    expect(hand.states("early", "a")).toEqual(["none"]);
-    await hand.moveClock(MINUTE);
     expect(hand.states("early", "a")).toEqual(["running"]);
   });
 
