@@ -1,10 +1,11 @@
 import { type Context, context } from "../sdk/context.js";
 import type { Dag } from "../sdk/index.js";
+import { refuse } from "./refuse.js";
 
 export interface TriggerOptions<P> {
   params?: P;
   logicalDate?: Date;
-  /** By default it is made from this task instance, the params and the date. */
+  /** By default it is made from this task instance. To start several runs of one DAG, give each its own. */
   runId?: string;
 }
 
@@ -17,7 +18,7 @@ export interface WaitOptions {
 }
 
 /**
- * Starts a run of another DAG. A retry that makes the same request gets the same run.
+ * Starts a run of another DAG. A retry gets the run that an earlier try started, whatever its params.
  *
  * @example
  * d.task("kick_off", () => triggerDag(ingest, { params: { region: "eu" } }));
@@ -30,7 +31,7 @@ export async function triggerDag<P>(
   const dagId = idOf(dag);
   const run = await runs.trigger({
     dagId,
-    runId: runId ?? (await stableRunId(params, logicalDate)),
+    runId: runId ?? (await stableRunId(dagId)),
     params,
     logicalDate,
   });
@@ -38,10 +39,19 @@ export async function triggerDag<P>(
   return run;
 }
 
-async function stableRunId(...request: unknown[]): Promise<string> {
+/** The DAGs that each attempt has triggered without a run id. */
+const triggered = new WeakMap<AbortSignal, Set<string>>();
+
+/** Params may change between tries, and so may the order of calls, so neither can tell two runs apart. */
+async function stableRunId(dagId: string): Promise<string> {
+  const { dag, run, task, signal } = context();
+  const dagIds = triggered.get(signal) ?? new Set();
+  if (dagIds.has(dagId)) {
+    refuse(`This task has already triggered ${dagId}. To start several runs, give each a runId, or map the task`);
+  }
+  triggered.set(signal, dagIds.add(dagId));
   const { createHash } = await import("node:crypto");
-  const { dag, run, task } = context();
-  const identity = JSON.stringify([dag.id, run.id, task.id, task.mapIndex, request]);
+  const identity = JSON.stringify([dag.id, run.id, task.id, task.mapIndex]);
   return `triggered__${createHash("sha256").update(identity).digest("hex").slice(0, 20)}`;
 }
 

@@ -16,9 +16,9 @@ const SOURCE = `
   });
 
   export const parent = dag("parent", {}, (d) => {
-    const started = d.task("start", { retries: 1, retryDelay: "1ms" }, async (_, { task }) => {
-      await triggerDag(child, { params: { region: "eu" } });
-      const second = await triggerDag("child", { params: { region: "us" } });
+    const started = d.task("start", { retries: 1, retryDelay: "1ms" }, async (_, { run, task }) => {
+      await triggerDag(child, { params: { region: "eu" }, runId: "eu_" + run.id });
+      const second = await triggerDag("child", { params: { region: task.tryNumber === 1 ? "us" : "bad" } });
       if (task.tryNumber === 1) throw new Error("after triggering");
       return second;
     });
@@ -30,6 +30,12 @@ const SOURCE = `
     d.task("bad_params", () => triggerDag("child", { params: { region: "mars" } }));
   });
 
+  export const looping = dag("looping", {}, (d) => {
+    d.task("start", async () => {
+      for (const region of ["eu", "us"]) await triggerDag(child, { params: { region } });
+    });
+  });
+
   export const follower = dag("follower", {}, (d) => {
     d.sensor("run", patience, () => runSucceeded(child));
     for (const id of ["load", "optional", "typo"]) d.sensor(id, patience, () => taskSucceeded(child, id));
@@ -38,13 +44,18 @@ const SOURCE = `
 `;
 const start = () => testEngine({ files: { "dags.ts": SOURCE } });
 
-test("a retry of triggerDag starts no second run, and another run of the parent does", async () => {
+test("a retry of triggerDag starts no second run, even with other params, and another run of the parent does", async () => {
   const engine = await start();
   const run = await engine.run("parent");
   expect([run.state, run.task("start").tryNumber]).toEqual(["success", 2]);
   expect((await engine.runs("child")).map(({ conf }) => JSON.parse(conf).region).sort()).toEqual(["eu", "us"]);
   await engine.run("parent");
   expect(await engine.runs("child")).toHaveLength(4);
+});
+
+test("a second run of one DAG from one task needs an id, and is never dropped in silence", async () => {
+  const run = await (await start()).run("looping");
+  expect(run.task("start").error.message).toMatch(/already triggered child.*give each a runId/);
 });
 
 test("triggerDag names an unknown DAG and bad params, and starts nothing", async () => {
