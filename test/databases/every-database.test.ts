@@ -259,6 +259,16 @@ onDatabases((name, server) => {
   }
 
   if (name === "postgres" || name === "mysql") {
+    check("two connections can copy to each other at once", async () => {
+      await db.sql`create table outward (id integer); create table homeward (id integer)`;
+      await other.sql`select 1`;
+      const copies = [
+        db.load("homeward", other.stream`select 1 as id`),
+        other.load("outward", db.stream`select 2 as id`),
+      ];
+      expect(await Promise.all(copies)).toEqual([1, 1]);
+    });
+
     test("a wrong password, or a demand for encryption that the server lacks, names the connection", async () => {
       const connect = (uri) => inTask(() => db.sql`select 1`, { connections: { db: uri } });
       await expect(connect(server.uri.replace("made-up", "wrong"))).rejects.toThrow(

@@ -138,6 +138,8 @@ export async function load(
     const names = await source.use(() => reader.columns(statement));
     checkColumns(names);
     const target = targetOf(names);
+    // Waiting for the source while holding the target would deadlock with a copy in the other direction.
+    while (source.isClaimed) await source.use(async () => {});
     return replacing(() =>
       source.use(() => reader.read(statement, (data) => session.use(() => writer.write(target, data)))),
     );

@@ -42,6 +42,8 @@ export class Session {
   /** The reader whose rows are still coming over the connection. */
   #live?: { batches: Batches };
   #transaction?: Transaction;
+  /** Those that are open, or waiting for their turn. */
+  #transactions = 0;
   #busy = false;
   #closed = false;
   #cancelling?: Promise<void>;
@@ -57,6 +59,11 @@ export class Session {
 
   get inTransaction(): boolean {
     return this.#joined() !== undefined;
+  }
+
+  /** Whether the caller would have to wait for a transaction that it is not part of. */
+  get isClaimed(): boolean {
+    return this.#transactions > 0 && !this.inTransaction;
   }
 
   record({ text, values }: Pick<Statement, "text" | "values">): void {
@@ -106,6 +113,7 @@ export class Session {
   async transaction<T>(work: () => Promise<T>): Promise<T> {
     const outer = this.#joined();
     if (outer) return this.#spoiling(outer, work);
+    this.#transactions++;
     return this.#transactionTurn(async () => {
       const send = (text: string): Promise<Batch> => this.#exclusively((driver) => driver.query(plainStatement(text)));
       await send(this.dialect.begin);
@@ -123,7 +131,7 @@ export class Session {
       } finally {
         this.#transaction = undefined;
       }
-    });
+    }).finally(() => this.#transactions--);
   }
 
   async close(): Promise<void> {
