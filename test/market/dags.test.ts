@@ -130,6 +130,15 @@ describe("market_daily", () => {
     expect(readFileSync(join(data, "forecasts.csv"), "utf8").trim().split("\n")).toHaveLength(3);
   });
 
+  test("rows that are damaged after a backfilled date do not count against it", async () => {
+    const damaged = bars.map((bar, row) => (row === 9 || row > 600 ? { ...bar, close: 0 } : bar));
+    const { run, params } = project({ "A.csv": csvOf(damaged) });
+    const result = await run(marketDaily, { params, date: bars[600].date });
+
+    expect(result.state).toBe("success");
+    expect(result.task("symbol.clean", 0).value.quality.invalidRows).toBe(1);
+  });
+
   test("a backfilled date sees neither later bars, nor later models, nor later outcomes", async () => {
     const hindsight = project({ "A.csv": csvOf(bars) });
     const atTheTime = project({ "A.csv": csvOf(bars.slice(0, 1301)) });

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import config from "../../examples/market-forecast/millrace.config.js";
 import { testEngine } from "../support/engine.js";
 import { tempFolder } from "../support/folders.js";
+import { httpServer } from "../support/http.js";
 import { smtpServer } from "../support/smtp.js";
 import { EXAMPLE, marketServer, rowsOf } from "./support.js";
 
@@ -63,4 +64,19 @@ test("a dead source is retried, and then sends one e-mail that names each symbol
   expect(smtp.received).toHaveLength(1);
   expect(smtp.received[0].recipients).toEqual(["analyst@example.com"]);
   expect(smtp.received[0].text).toMatch(/BTCUSDT: .* answered 503[\s\S]*ETHUSDT: .* answered 503/);
+});
+
+test("the pool lets two downloads run at once, and the third waits for one to end", async () => {
+  const held = [];
+  const market = await httpServer((_, response) => held.push(response));
+  const { engine } = await serve({ MILLRACE_VAR_MARKET_BINANCE_URL: market.url }, config);
+  const run = await engine.trigger("market_forecast", { params: { source: "binance", symbols: ["A", "B", "C"] } });
+  await market.next();
+  await market.next();
+  const downloads = (await engine.when(run, () => true)).instances.filter(({ taskId }) => taskId === "download");
+  expect(downloads.map(({ state }) => state).sort()).toEqual(["running", "running", "scheduled"]);
+
+  held[0].writeHead(400).end();
+  await market.next();
+  expect(market.received).toHaveLength(3);
 });

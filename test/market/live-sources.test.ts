@@ -28,11 +28,11 @@ describe.each([
     const { market, update, asked } = await client(source, BARS.slice(0, 100));
     await update();
     market.bars["^A"] = BARS.slice(0, 110);
-    expect(await update()).toEqual({ bars: BARS.slice(0, 110), findings: { invalidRows: 0, historyRewritten: 0 } });
+    expect(await update()).toMatchObject({ bars: BARS.slice(0, 110), invalidDates: [], isRewritten: false });
     expect(asked(parameter)).toEqual([0, resumeAt]);
 
     market.bars["^A"] = BARS.slice(0, 120).map((bar) => ({ ...bar, close: bar.close / 4 }));
-    expect(await update()).toEqual({ bars: market.bars["^A"], findings: { invalidRows: 0, historyRewritten: 1 } });
+    expect(await update()).toMatchObject({ bars: market.bars["^A"], invalidDates: [], isRewritten: true });
   });
 
   test.each([
@@ -77,6 +77,6 @@ test("Yahoo's nulls are counted, and its last bar is dropped until the session e
   const { market, update } = await client(downloadFromYahoo, BARS.slice(0, 20).with(3, { date: BARS[3].date }));
   market.meta = { currentTradingPeriod: { regular: { start: timeOf(19, -1) / 1000, end: timeOf(19, 5) / 1000 } } };
   const during = await update({ now: timeOf(19, 4) });
-  expect(during).toMatchObject({ bars: BARS.slice(0, 19).toSpliced(3, 1), findings: { invalidRows: 1 } });
+  expect(during).toMatchObject({ bars: BARS.slice(0, 19).toSpliced(3, 1), invalidDates: [BARS[3].date] });
   expect((await update({ now: timeOf(19, 6) })).bars.at(-1)).toEqual(BARS[19]);
 });

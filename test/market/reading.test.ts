@@ -42,13 +42,13 @@ describe("the same bars, saved in other ways", () => {
     }),
   )("%s", async (_, text) => {
     const [series, ...others] = await readText(text);
-    expect({ ...series, bars: series.bars?.sort(byDate) }).toEqual({ symbol: "prices", bars: BARS, invalidRows: 0 });
+    expect({ ...series, bars: series.bars?.sort(byDate) }).toEqual({ symbol: "prices", bars: BARS, invalidDates: [] });
     expect(others).toEqual([]);
   });
 
   test("a saved Yahoo chart, in the exchange's dates", async () => {
     expect(await readText(JSON.stringify(chartOf("BHP", BARS)), "chart.json")).toEqual([
-      { symbol: "BHP", bars: BARS, invalidRows: 0 },
+      { symbol: "BHP", bars: BARS, invalidDates: [] },
     ]);
   });
 
@@ -65,7 +65,8 @@ test("rows without a date or four positive prices are counted, and a missing vol
   const [series] = await readText(
     `${PLAIN}2024-03-14,null,null,null,null,null\n2024-02-30,1,1,1,1,1\n2024-03-15,0,1,1,1,1\n2024-03-18,1,1,1,1`,
   );
-  expect(series).toMatchObject({ invalidRows: 3, bars: [...BARS, { date: "2024-03-18", volume: Number.NaN }] });
+  expect(series).toMatchObject({ bars: [...BARS, { date: "2024-03-18", volume: Number.NaN }] });
+  expect(series.invalidDates).toHaveLength(3);
 });
 
 test.each([
@@ -92,7 +93,9 @@ describe("symbols", () => {
     const found = await readText(
       `${HEADER},Ticker\n${rows.map((row, day) => `${row},${day % 2 ? "a" : "A"}\n${row},B`).join("\n")}`,
     );
-    expect(JSON.stringify(found)).toBe(JSON.stringify(["A", "B"].map((symbol) => ({ symbol, bars, invalidRows: 0 }))));
+    expect(JSON.stringify(found)).toBe(
+      JSON.stringify(["A", "B"].map((symbol) => ({ symbol, bars, invalidDates: [] }))),
+    );
   });
 
   test("come from a second header row", async () => {
@@ -101,8 +104,8 @@ describe("symbols", () => {
         "2024-03-12,2,20,3,30,1,10,2,20\n2024-03-13,4,,5,,3,,4,",
     );
     expect(found).toMatchObject([
-      { symbol: "7.T", bars: [{ close: 2 }, { close: 4 }], invalidRows: 0 },
-      { symbol: "B", bars: [{ close: 20, high: 30 }], invalidRows: 0 },
+      { symbol: "7.T", bars: [{ close: 2 }, { close: 4 }], invalidDates: [] },
+      { symbol: "B", bars: [{ close: 20, high: 30 }], invalidDates: [] },
     ]);
   });
 
@@ -122,7 +125,7 @@ test.skipIf(!hasReference)("real downloads give their recorded figures (needs th
   for (const [name, record] of Object.entries(expected)) {
     const found = await readAll(join(REFERENCE, "files", name));
     expect(found, name).toHaveLength(Object.keys(record.tickers ?? [name]).length);
-    for (const { symbol, bars, invalidRows } of found) {
+    for (const { symbol, bars, invalidDates } of found) {
       const [first, last] = [bars.sort(byDate)[0], bars.at(-1)];
       expect(record.tickers?.[symbol] ?? record, name).toMatchObject({
         rows: bars.length,
@@ -131,7 +134,7 @@ test.skipIf(!hasReference)("real downloads give their recorded figures (needs th
         firstClose: first.close,
         lastClose: last.close,
         lastVolume: last.volume,
-        invalidRows,
+        invalidRows: invalidDates.length,
         missingVolume: bars.filter((bar) => Number.isNaN(bar.volume)).length,
         zeroVolume: bars.filter((bar) => bar.volume === 0).length,
       });

@@ -13,8 +13,8 @@ export interface Bar {
 export interface Series {
   symbol: string;
   bars: Bar[];
-  /** Rows left out for want of a date or of four positive prices. */
-  invalidRows: number;
+  /** Of the rows left out for want of a date ("") or of four positive prices. */
+  invalidDates: string[];
 }
 
 /** Columns of numbers, one row a day: what moves between tasks as Parquet. */
@@ -40,8 +40,8 @@ function isValid(bar: Bar): boolean {
 }
 
 export function seriesOf(symbol: string, rows: Bar[]): Series {
-  const bars = rows.filter(isValid);
-  return { symbol, bars, invalidRows: rows.length - bars.length };
+  const invalidDates = rows.filter((row) => !isValid(row)).map((row) => row.date);
+  return { symbol, bars: rows.filter(isValid), invalidDates };
 }
 
 export function byDate(a: Bar, b: Bar): number {

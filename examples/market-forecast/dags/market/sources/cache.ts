@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
-import { type Bar, DataError, type Field, toBars, toTable } from "../prices/bars.js";
-import type { SourceFindings } from "../prices/clean.js";
+import { type Bar, DataError, type Field, type Series, toBars, toTable } from "../prices/bars.js";
 import { replaceFile } from "../storage/folder.js";
 import { readParquet, writeParquet } from "../storage/parquet.js";
 import type { Download, LiveSource } from "./request.js";
@@ -19,7 +18,7 @@ export async function updateCache(
   path: string,
   source: LiveSource,
   download: Download,
-): Promise<{ bars: Bar[]; findings: SourceFindings }> {
+): Promise<Series & { isRewritten: boolean }> {
   const cached = existsSync(path) ? toBars(await readParquet<Field>(path)) : [];
   const overlap = cached.slice(-OVERLAP_BARS);
   let fresh = await source({ ...download, since: overlap[0]?.date });
@@ -32,5 +31,5 @@ export async function updateCache(
   const firstFresh = fresh.bars[0]?.date ?? "";
   const bars = [...(isRewritten ? [] : cached.filter((bar) => bar.date < firstFresh)), ...fresh.bars];
   replaceFile(path, (scratch) => writeParquet(scratch, toTable(bars)));
-  return { bars, findings: { invalidRows: fresh.invalidRows, historyRewritten: Number(isRewritten) } };
+  return { ...fresh, symbol: download.symbol, bars, isRewritten };
 }

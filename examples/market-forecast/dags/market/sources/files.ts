@@ -30,7 +30,7 @@ async function* readPriceFile(path: string, fallbackSymbol: string): AsyncGenera
     let isEmpty = true;
     for await (const series of seriesIn(path, fallbackSymbol)) {
       isEmpty = false;
-      const problem = `${path}: none of its ${series.invalidRows} rows has a date and four positive prices.`;
+      const problem = `${path}: none of its ${series.invalidDates.length} rows has a date and four positive prices.`;
       yield series.bars.length > 0 ? series : { symbol: series.symbol, problem };
     }
     if (isEmpty) throw new DataError("it has a header but no prices.");

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { context, type Duration, each, type Ref, type Run, type Scope, type StoredFile } from "millrace";
 import { z } from "zod";
-import { type Bar, byDate, DataError, symbolKey, toTable } from "../prices/bars.js";
+import { byDate, DataError, type Series, symbolKey, toTable } from "../prices/bars.js";
 import type { SourceFindings } from "../prices/clean.js";
 import { downloadFromBinance } from "../sources/binance.js";
 import { updateCache } from "../sources/cache.js";
@@ -63,17 +63,18 @@ export function selectionParams(defaults: Pick<Selection, "source"> & Partial<Se
 /** Everything downstream sees only what this keeps, which is what makes a backfilled date blind to its future. */
 async function keepThrough(
   date: string,
-  key: SeriesKey,
-  all: Bar[],
-  findings: SourceFindings,
+  source: string,
+  { symbol, bars: all, invalidDates, isRewritten = false }: Series & { isRewritten?: boolean },
 ): Promise<Fetched | Problem> {
   const bars = all.filter((bar) => bar.date <= date);
+  const invalidRows = invalidDates.filter((invalid) => invalid <= date).length;
+  const findings = { invalidRows, historyRewritten: Number(isRewritten) };
   const ordered = bars.toSorted(byDate);
   const [first, last] = [ordered[0], ordered.at(-1)];
-  if (!first || !last) return { symbol: key.symbol, problem: `it has no bars up to ${date}.` };
+  if (!first || !last) return { symbol, problem: `it has no bars up to ${date}.` };
   const span = { rows: bars.length, firstDate: first.date, lastDate: last.date, lastClose: last.close };
-  console.log(`${key.symbol}: ${span.rows} bars, ${span.firstDate} to ${span.lastDate}`);
-  return { ...key, ...span, findings, bars: await saveTable(`${key.symbol}-bars`, toTable(bars)) };
+  console.log(`${symbol}: ${span.rows} bars, ${span.firstDate} to ${span.lastDate}`);
+  return { source, symbol, ...span, findings, bars: await saveTable(`${symbol}-bars`, toTable(bars)) };
 }
 
 async function download(
@@ -85,18 +86,13 @@ async function download(
   const baseUrl = ((await variable(`market_${source}_url`)) ?? LIVE_SOURCES[source].url).replace(/\/+$/, "");
   const path = join(await dataFolder(), "bars", source, `${encodeURIComponent(symbol)}.parquet`);
   const request = { baseUrl, symbol, now: Date.now(), signal };
-  const { bars, findings } = await updateCache(path, LIVE_SOURCES[source].download, request);
-  return keepThrough(through, { source, symbol }, bars, findings);
+  return keepThrough(through, source, await updateCache(path, LIVE_SOURCES[source].download, request));
 }
 
 async function readFiles({ source, symbols, path }: Selection, through: string): Promise<(Fetched | Problem)[]> {
   const results: (Fetched | Problem)[] = [];
   for await (const found of path ? readPrices(path, symbols) : readPrices(samplePath(), symbols, SAMPLE_SYMBOL)) {
-    if ("problem" in found) results.push(found);
-    else {
-      const findings = { invalidRows: found.invalidRows, historyRewritten: 0 };
-      results.push(await keepThrough(through, { source, symbol: found.symbol }, found.bars, findings));
-    }
+    results.push("problem" in found ? found : await keepThrough(through, source, found));
   }
   if (results.some((result) => !("problem" in result))) return results;
   throw new DataError(results.flatMap((result) => ("problem" in result ? result.problem : [])).join("\n"));
