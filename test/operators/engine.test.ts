@@ -45,6 +45,25 @@ test("scenario 37: a password passed to a command, and thrown, is in no log, err
   expect(JSON.stringify([shown, mail.received, hook.received])).not.toMatch(/hunter|zebra/);
 });
 
+test("scenario 38: a task that prints its whole environment shows no server key", async () => {
+  const names = ["SECRET_KEY", "STORAGE_SECRET_KEY", "TOKEN", "CONN_DB", "VAR_REGION"].map(
+    (name) => `MILLRACE_${name}`,
+  );
+  const keys = [...names, "AIRFLOW_CONN_DB", "AIRFLOW__CORE__FERNET_KEY"].map((name) => [name, `server-only-${name}`]);
+  const engine = await engineWith(
+    `export default dag("curious", {}, (d) => {
+      d.task("shell", () => bash\`env\`);
+      d.task("node", () => console.log(JSON.stringify(process.env)));
+    });`,
+    { ...Object.fromEntries(keys), ORDINARY: "for-everyone" },
+  );
+  const run = await engine.run("curious");
+  for (const log of [await run.log("shell"), await run.log("node")]) {
+    expect(log).toContain("for-everyone");
+    expect(log).not.toContain("server-only");
+  }
+});
+
 test("scenario 40: a param with quotes, a newline and a command reaches bash as text", async () => {
   const cwd = tempFolder();
   const text = `it's "two  words"\n; $(touch marker) \`touch marker\``;
