@@ -36,6 +36,10 @@ export const TUNING = {
   DATABASE__SQL_ALCHEMY_POOL_SIZE: 20,
   DATABASE__SQL_ALCHEMY_POOL_PRE_PING: "False",
   LOGGING__LOGGING_LEVEL: "WARNING",
+  // On a busy machine, the defaults fail tasks.
+  WORKERS__EXECUTION_API_TIMEOUT: 120,
+  CORE__DAGBAG_IMPORT_TIMEOUT: 300,
+  DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT: 300,
 };
 
 export const sourceOf = (id, body) => `from airflow.sdk import DAG, task\nwith DAG("${id}"):${body}\n`;

@@ -104,8 +104,8 @@ def declaring_files(overlay: Overlay, file: str, dags: list[DAG]) -> dict[str, s
     for module in list(sys.modules.values()):
         values = getattr(module, "__dict__", {})
         path = values.get("__file__")
-        if isinstance(path, str) and is_within(path, overlay.root) and (other := overlay.relative(path)) != file:
-            declared.update({ours[id(value)]: str(other) for value in values.values() if id(value) in ours})
+        if isinstance(path, str) and (other := overlay.relative(path)) and other != file:
+            declared.update({ours[id(value)]: other for value in values.values() if id(value) in ours})
     return declared
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import jinja2
 
-from .setup import is_within
+from .setup import is_installed, is_within
 
 
 class Overlay:
@@ -28,7 +28,9 @@ class Overlay:
         path = os.path.abspath(path)
         folders = (folder for folder in (self.copies, *self._roots) if path == folder or is_within(path, folder))
         folder = next(folders, None)
-        return folder and path[len(folder) + 1 :]
+        relative = folder and path[len(folder) + 1 :]
+        # A virtual environment may lie in the folder.
+        return None if relative and is_installed(os.sep + relative + os.sep) else relative
 
     def copy_of(self, path: str) -> str | None:
         relative = self.relative(path)

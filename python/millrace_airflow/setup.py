@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+from configparser import RawConfigParser
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
@@ -35,7 +36,9 @@ def import_airflow(root: str, cache: str) -> None:
     config = environment.get("AIRFLOW_CONFIG", os.path.join(home, "airflow.cfg"))
     if os.path.isfile(config):
         environment["AIRFLOW_CONFIG"] = config
-    else:
+    settings = RawConfigParser(strict=False)
+    settings.read(config)
+    if not settings.has_option("core", "plugins_folder"):
         environment.setdefault("AIRFLOW__CORE__PLUGINS_FOLDER", os.path.join(home, "plugins"))
     environment.update(
         AIRFLOW_HOME=own_home,

@@ -186,7 +186,7 @@ def run_task(channel: Channel, job: Json, overlay: Overlay) -> None:
     channel.tell("outcome", outcome=outcome_of(attempt, instance, error, overlay))
     context["exception"] = error
     task_runner.finalize(instance, state, context, LOG, error)
-    if error:
+    if state in (TaskInstanceState.FAILED, TaskInstanceState.UP_FOR_RETRY):
         attempt.keep(f"{NOTIFIED_KEY}/{job['tryNumber']}", True)
 
 

@@ -43,7 +43,8 @@ async function onMillrace(dagId: string, options: Pick<TrialOptions, "runtimes" 
     parallelism: 4,
     skipWaits: true,
     output() {},
-    answer: async () => ({ approved: true, user: "test" }),
+    // As the recorder answers: with the defaults, else the first option.
+    answer: async ({ details }) => ({ approved: !details?.question?.defaults?.includes("Reject"), user: "test" }),
   });
   const tasks = instances.map(({ taskId, mapIndex, state, values }) => {
     const xcoms = Object.fromEntries([...values].map(([key, { text }]) => [key, JSON.parse(text)]));

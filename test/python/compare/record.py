@@ -36,7 +36,7 @@ def sleep_or_answer(seconds: float) -> None:
         return plain_sleep(seconds)
     with create_session(scoped=False) as session:
         for instance in session.scalars(select(TaskInstance).where(TaskInstance.state == "awaiting_input")).unique():
-            detail = session.get_one(HITLDetail, instance.id)
+            detail: Any = session.get_one(HITLDetail, instance.id)
             detail.chosen_options = detail.defaults or detail.options[:1]
             detail.params_input = {name: param["value"] for name, param in detail.params.items()}
             detail.responded_at = datetime.now(timezone.utc)
