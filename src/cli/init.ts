@@ -10,7 +10,7 @@ type Manifest = Record<string, unknown> &
   Partial<Record<"dependencies" | "devDependencies" | "scripts", Record<string, string>>>;
 
 /** What running an example in a checkout leaves beside it. */
-const LEFTOVERS = /(^|\/)(node_modules|\.millrace|package-lock\.json)(\/|$)|^(examples\/[^/]+\/)?data(\/|$)/;
+const LEFTOVERS = /(^|\/)(node_modules|\.millrace|package-lock\.json)(\/|$)|^data(\/|$)/;
 
 function readManifest(path: string): Manifest {
   if (!existsSync(path)) return {};
@@ -51,13 +51,10 @@ async function vendorInstallation(folder: string, own: Manifest): Promise<string
   const name = `vendor/millrace-${own.version}.tgz`;
   const file = join(folder, name);
   if (existsSync(file)) return name;
-  const { create } = await import("tar");
-  const parts = ["package.json", "LICENSE", ...(own.files as string[])].filter((part) => existsSync(installed(part)));
+  const [{ create }, { glob }] = await Promise.all([import("tar"), import("tinyglobby")]);
+  const parts = await glob(["package.json", "LICENSE", ...(own.files as string[])], { cwd: installed(), dot: true });
   mkdirSync(dirname(file), { recursive: true });
-  await create(
-    { file, cwd: installed(), prefix: "package", gzip: true, portable: true, filter: (path) => !LEFTOVERS.test(path) },
-    parts,
-  );
+  await create({ file, cwd: installed(), prefix: "package", gzip: true, portable: true }, parts.sort());
   return name;
 }
 

@@ -1,10 +1,18 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { localClient } from "../api/local.js";
 import { openPlatform, type Platform } from "../engine/platform.js";
 import { formatDuration } from "../model/duration.js";
 import { Refusal } from "../model/errors.js";
 import { serverIsRunning } from "../scheduler/lease.js";
-import { hasStore, noDagFolder, openForReading, projectSettings, requireStore, withRuntimes } from "./project.js";
+import {
+  hasStore,
+  noDagFolder,
+  openForReading,
+  projectSettings,
+  requireStore,
+  urlFile,
+  withRuntimes,
+} from "./project.js";
 import type { Globals, Need, Session } from "./session.js";
 import { note } from "./terminal/text.js";
 
@@ -37,6 +45,8 @@ export async function localSession(globals: Globals, need: Need): Promise<Sessio
   }
   const platform = await (need === "read" || need === "settings" ? openForReading(settings) : openPlatform(settings));
   const serverRuns = (): Promise<boolean> => serverIsRunning(platform.database);
+  if (existsSync(urlFile(settings)) && (await serverRuns()))
+    platform.settings.baseUrl ??= URL.parse(readFileSync(urlFile(settings), "utf8"))?.href.replace(/\/$/, "");
   if (needsDags && !(await serverRuns())) await refresh(platform, need === "parse");
   return { api: localClient(platform), serverRuns, close: () => platform.close() };
 }

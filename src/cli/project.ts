@@ -34,6 +34,9 @@ export function refuseUrl({ url }: Globals, command: string): void {
   if (url) throw new UsageError(`"${command}" works on this machine's files, and takes no --url.`);
 }
 
+/** Where `standalone` leaves its URL, which its flags may have chosen, for the links that other commands print. */
+export const urlFile = ({ home }: Settings): string => join(home, "url");
+
 export const hasStore = ({ home, databaseUrl }: Settings): boolean =>
   databaseUrl !== undefined || existsSync(join(home, "millrace.db"));
 

@@ -67,6 +67,10 @@ export async function withSession(
 ): Promise<void> {
   const globals = globalsOf(command);
   const url = urlOf(globals);
+  // The local session is an admin's, whatever the token's rights.
+  if (!url && globals.token !== undefined) throw new UsageError("--token is for a server: give its --url too.");
+  if (globals.url && (globals.home || globals.dagsFolder))
+    throw new UsageError("With --url, the server's own home and DAG folder apply. Drop --home and --dags-folder.");
   const session = url
     ? remoteSession(url, globals.token ?? process.env.MILLRACE_TOKEN?.trim())
     : await (await import("./local-session.js")).localSession(globals, need);

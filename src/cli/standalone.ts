@@ -1,5 +1,6 @@
 // Everything in one process: the scheduler, the catalog, local runners and the API.
 import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
 import { serve } from "../api/server.js";
 import { signInLink } from "../api/sessions.js";
 import { type Engine, startEngine } from "../engine/engine.js";
@@ -10,7 +11,7 @@ import { formatDuration } from "../model/duration.js";
 import { Refusal } from "../model/errors.js";
 import { serverIsRunning } from "../scheduler/lease.js";
 import { ensureAdmin } from "../services/access/users.js";
-import { projectSettings, refuseUrl } from "./project.js";
+import { projectSettings, refuseUrl, urlFile } from "./project.js";
 import type { Globals } from "./session.js";
 import { listenForSignals } from "./signals.js";
 import { openScreen, type Screen } from "./terminal/screen.js";
@@ -77,6 +78,7 @@ export async function standalone(
   let engine: Engine | undefined;
   try {
     engine = await startEngine(platform, log);
+    await writeFile(urlFile(settings), publicUrl(settings));
     await printWelcome(platform, screen);
     if (flags.trigger !== undefined) {
       const { showRun } = await import("./show-run.js");

@@ -236,6 +236,15 @@ test("changes are audited under their author's name, without secrets; dry runs a
   ]);
   expect(JSON.stringify(event_logs)).not.toMatch(/hunter2|correct horse/);
   expect((await user.call("GET /api/v2/eventLogs")).total_entries).toBe(2);
+
+  await user.call("PATCH /api/v2/dags", { query: { dag_id_pattern: "sales" }, body: { is_paused: true } });
+  const ofOneDag = await user.call("GET /api/v2/eventLogs", { query: { dag_id: "sales_report" } });
+  expect(ofOneDag.event_logs).toMatchObject([{ owner: "user", event: "patch_dags" }]);
+
+  const clean = () => admin.call("POST /api/millrace/prune", { body: { before: "2999-01-01" } });
+  await clean().then(clean);
+  const left = (await admin.call("GET /api/v2/eventLogs")).event_logs;
+  expect(left.map(({ extra }) => JSON.parse(extra ?? "").runs)).toEqual([1, 0]);
 });
 
 test("a policy refuses a DAG as an import error", async () => {

@@ -118,6 +118,8 @@ test("init writes a project that runs, and keeps what is there", async () => {
   expect(manifest).toMatchObject({ name: "mine", scripts: { start: "own", test: "vitest run" } });
   const packed = execFileSync("tar", ["-tf", project.path(manifest.dependencies.millrace.replace("file:", ""))]);
   expect(String(packed)).toContain("package/dist/millrace.js");
+  expect(String(packed)).toContain("package/python/millrace_airflow/tasks.py");
+  expect(String(packed)).not.toMatch(/__pycache__|node_modules|\.millrace\/|tsbuildinfo/);
   expect(readFileSync(project.path("README.md"), "utf8")).toBe("mine");
   expect((await project.json("dags", "test", "daily_sales")).state).toBe("success");
 

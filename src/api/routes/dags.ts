@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { AssetSpec } from "../../model/dag.js";
 import { RUN_STATES } from "../../model/records.js";
+import { auditLog } from "../../services/access/audit.js";
 import { may } from "../../services/access/permissions.js";
 import { countByState } from "../../store/views/counts.js";
 import { type Dag, readParsedFiles } from "../../store/views/dags.js";
@@ -166,7 +167,11 @@ export const routes = [
       if (!searchOf(query, "dag_id")) throw invalid("Say which DAGs with dag_id_pattern. For all of them, use ~.");
       const { items, total, files } = await findDags(call, "write");
       await Promise.all(items.map(({ id }) => platform.submit("setPaused", { dagId: id, paused: body.is_paused })));
-      call.audit({ extra: { ...body, dag_ids: items.map(({ id }) => id) } });
+      // An entry for each DAG, so that its own log shows who paused it.
+      const entry = { event: "patch_dags", owner: call.principal.username, extra: { ...body, via: call.via } };
+      const audit = auditLog(platform.database);
+      await Promise.all(items.map(({ id }) => audit({ ...entry, dagId: id })));
+      call.audit(false);
       const changed = await Promise.all(items.map(({ id }) => requireDag(call, id)));
       return { dags: await showDags(platform, changed, files), total_entries: total };
     },

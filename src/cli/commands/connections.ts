@@ -14,6 +14,9 @@ const FIELDS = ["conn_type", "description", "host", "schema", "login", "password
 const FORMATS = ["json", "yaml", "env"] as const;
 const PARTS = ["connType", "connHost", "connLogin", "connPassword", "connSchema", "connPort"];
 
+/** Airflow's flag. Nothing here is coloured, so `on` is refused. */
+const color = () => new Option("--color <when>").choices(["auto", "off"]).hideHelp();
+
 const allConnections = (api: Client): Promise<Connection[]> =>
   everyPage(async (query) => (await api.call("GET /api/v2/connections", { query })).connections);
 
@@ -92,7 +95,7 @@ export function addConnections(connections: Command): void {
     .command("get")
     .description("show a stored connection, unmasked")
     .argument("<conn_id>")
-    .addOption(new Option("--color <when>").hideHelp())
+    .addOption(color())
     .addOption(output())
     .action((connection_id, flags, command) =>
       withSession(command, "read", async ({ api }) => {
@@ -111,7 +114,7 @@ export function addConnections(connections: Command): void {
     .command("delete")
     .description("delete a connection")
     .argument("<conn_id>")
-    .addOption(new Option("--color <when>").hideHelp())
+    .addOption(color())
     .action((connection_id, _, command) =>
       withSession(command, "read", async ({ api }) => {
         await orSuggest(

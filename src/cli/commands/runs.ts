@@ -42,6 +42,7 @@ export function addRuns(dags: Command): void {
     .action((argument, flags, command) => {
       const dag_id = argument ?? flags.dagId;
       if (dag_id === undefined) throw new UsageError("Say which DAG: millrace dags list-runs <dag_id>");
+      if (dag_id !== (flags.dagId ?? dag_id)) throw new UsageError("Name one DAG: as the argument or with --dag-id.");
       return withSession(command, "dags", async ({ api }) => {
         const filter = {
           ...(await dateRange(api, dag_id, flags.startDate, flags.endDate)),
@@ -58,7 +59,7 @@ export function addRuns(dags: Command): void {
             ).dag_runs,
         );
         const rows = runs.map((run) => ({
-          dag_id,
+          dag_id: run.dag_id,
           run_id: run.dag_run_id,
           ...pick(run, ["state", "run_after", "logical_date", "start_date", "end_date"]),
         }));

@@ -76,11 +76,20 @@ export function addSystem(root: Command): void {
     .description("see whether the server is well")
     .command("check")
     .description("exit with 1 unless a scheduler is running")
-    .addOption(new Option("--job-type <type>").choices(["SchedulerJob", "TriggererJob", "DagProcessorJob"]).hideHelp())
-    .action((_, command) =>
-      withSession(command, "stored", async ({ serverRuns }) => {
-        if (!(await serverRuns())) throw new Refusal("conflict", "No scheduler is running.");
-        say("A scheduler is running.");
+    .addOption(
+      new Option(
+        "--job-type <type>",
+        "with DagProcessorJob, a DAG processor; triggers run under the scheduler",
+      ).choices(["SchedulerJob", "TriggererJob", "DagProcessorJob"] as const),
+    )
+    .action(({ jobType }, command) =>
+      withSession(command, "stored", async ({ api, serverRuns }) => {
+        const [job, runs] =
+          jobType === "DagProcessorJob"
+            ? ["DAG processor", (await api.call("GET /api/millrace/components")).dag_processor.status === "healthy"]
+            : ["scheduler", await serverRuns()];
+        if (!runs) throw new Refusal("conflict", `No ${job} is running.`);
+        say(`A ${job} is running.`);
       }),
     );
 

@@ -119,6 +119,7 @@ export function addUsers(users: Command): void {
           await api.call("POST /api/millrace/users", {
             body: { ...pick(flags, ["username", "role"]), password, grants: flags.grant },
           });
+          if (flags.email || flags.firstname || flags.lastname) note("Names and email addresses are not stored.");
           return `User ${flags.username} created with the role ${flags.role}`;
         }),
       ),

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Principal, Role } from "../../model/access.js";
 import { Refusal } from "../../model/errors.js";
+import { didYouMean } from "../../model/suggest.js";
 import { insertAudit } from "../../store/audit.js";
 import type { Database, Session } from "../../store/database.js";
 import { findUser, listUsers, removeTokens, removeUser, saveUser, type User } from "../../store/users.js";
@@ -8,8 +9,9 @@ import { hashPassword } from "./passwords.js";
 
 export async function requireUser(session: Session, username: string): Promise<User> {
   const user = await findUser(session, { username });
-  if (!user) throw new Refusal("not_found", `There is no user "${username}".`);
-  return user;
+  if (user) return user;
+  const known = (await listUsers(session)).map((other) => other.username);
+  throw new Refusal("not_found", `There is no user "${username}".${didYouMean(username, known)}`);
 }
 
 async function save(session: Session, user: User): Promise<User> {
