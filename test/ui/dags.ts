@@ -53,7 +53,8 @@ export const DAGS = {
         await saveFile("page.html", (path) => writeFile(path, "<body><script>try { parent.document.title; document.write('free') } catch { document.write('confined') }</script>"));
       });
     });
-    export const markup = dag("markup", {}, (d) => {
+    export const markup = dag("markup", { tags: ["<b id=injected>"] }, (d) => {
+      d.task("post", { produces: [asset("<b id=injected>")] });
       const said = d.task("say", (_, { params }) => params.text ?? ${JSON.stringify(MARKUP)});
       d.task("shout", { inputs: { said } }, async ({ said }, { xcom, record }) => {
         console.log(said);

@@ -66,7 +66,9 @@ export function useSite(chromium: string, options: () => Partial<EngineOptions> 
   /** The test fails if its page throws, breaks its policy or asks another host for anything. */
   async function visit(path: string, { as = "admin" }: { as?: string | null } = {}) {
     faults = [];
-    onTestFinished(async () => {
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === "fail")
+        console.log(`${page.url()} showed:\n${await page.locator("body").innerText()}`);
       await page.evaluate("localStorage.clear()");
       expect(faults).toEqual([]);
     });
