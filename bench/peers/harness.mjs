@@ -83,6 +83,10 @@ export async function until(what, probe, { every = 50, timeout = 600_000 } = {})
   throw new Error(`timed out waiting for ${what}`);
 }
 
+/** The last words of each running server, for an error message: its log is about to be removed. */
+export const serverLogs = () =>
+  [...servers].map(({ log }) => `\n--- ${log}\n${fs.readFileSync(log, "utf8").slice(-3000)}`).join("");
+
 const alive = (child) => child.exitCode === null && child.signalCode === null;
 function signal(pid, name) {
   try {

@@ -1,5 +1,5 @@
 // The Python peers: where they are installed, and what their processes share.
-import { fromRoot, until } from "./harness.mjs";
+import { fromRoot, serverLogs, until } from "./harness.mjs";
 
 export const program = (peer, name) => fromRoot(`.venv-${peer}/bin/${name}`);
 
@@ -18,7 +18,7 @@ export function environmentFor(peer, settings) {
 export function untilSuccess(query, sql, runIds) {
   const probe = async () => {
     const states = (await query(sql, runIds)).map(({ state }) => state.toLowerCase());
-    if (states.some((state) => /^(fail|crash|cancel)/.test(state))) throw new Error(`a run failed: ${states}`);
+    if (states.some((state) => /^(fail|crash|cancel)/.test(state))) throw new Error(`a run failed${serverLogs()}`);
     return states.filter((state) => state === "success" || state === "completed").length === runIds.length;
   };
   return until("the runs to end", probe, { every: 25 });
