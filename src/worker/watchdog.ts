@@ -5,10 +5,14 @@ import { spawn } from "node:child_process";
 const SCRIPT = `
 const worker = process.ppid;
 let timer;
+function kill() {
+  process.kill(worker, "SIGKILL");
+  console.error("The worker was killed: it had not stopped its tasks when their leases were about to run out.");
+}
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 require("node:readline").createInterface(process.stdin).on("close", process.exit).on("line", (ms) => {
   clearTimeout(timer);
-  if (ms) timer = setTimeout(() => process.kill(worker, "SIGKILL"), Number(ms));
+  if (ms) timer = setTimeout(kill, Number(ms));
 });`;
 
 export interface Watchdog {
@@ -20,7 +24,7 @@ export interface Watchdog {
 export function startWatchdog(warn: (message: string) => void): Watchdog {
   const child = spawn(process.execPath, ["-e", SCRIPT], {
     detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
+    stdio: ["pipe", "ignore", "inherit"],
     env: {},
   });
   const unguarded = (error: Error): void => warn(`If this worker freezes, its tasks will run on: ${error.message}`);

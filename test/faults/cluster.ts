@@ -227,7 +227,12 @@ export default async function cluster({ folder, short }: Scenario): Promise<void
   const cut = await loseWorker(
     "Cutting off a worker",
     (index) => hosts[index]?.cutOff(),
-    (index) => hosts[index]?.reconnect(),
+    (index) => {
+      hosts[index]?.reconnect();
+      if (worker(index).alive) return;
+      say("  It was slow to stop its tasks, so its watchdog killed it. Starting it again, as a supervisor would.");
+      worker(index).start();
+    },
   );
   if (!short) await cut.healed;
   const killed = await loseWorker("Killing a worker", (index) => worker(index).kill(), revive);
