@@ -13,7 +13,10 @@ const DAGS = `
   export const dags = [chained("large", 500), chained("huge", 1000)];
   export const loud = dag("loud", {}, (d) => {
     // With its time and stream, a line takes 1,050 bytes.
-    d.task("print", () => { for (let i = 1; i <= ${LINES}; i++) console.log(("line " + i + ": ").padEnd(1017, "x")); });
+    d.task("print", () => {
+      const line = (number) => ("line " + number + ": ").padEnd(1017, "x");
+      for (let done = 0; done < ${LINES}; done += 500) console.log(Array.from({ length: 500 }, (_, i) => line(done + i + 1)).join("\n"));
+    });
   });`;
 
 describeWith(["chromium"], "the web UI at large sizes", (chromium) => {

@@ -68,7 +68,7 @@ export function useSite(chromium: string, options: () => Partial<EngineOptions> 
     faults = [];
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail")
-        console.log(`${page.url()} showed:\n${await page.locator("body").innerText()}`);
+        console.log(`${page.url()} showed:\n${(await page.locator("body").innerText()).slice(0, 3000)}`);
       await page.evaluate("localStorage.clear()");
       expect(faults).toEqual([]);
     });
