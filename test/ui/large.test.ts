@@ -15,7 +15,7 @@ const DAGS = `
     // With its time and stream, a line takes 1,050 bytes.
     d.task("print", () => {
       const line = (number) => ("line " + number + ": ").padEnd(1017, "x");
-      for (let done = 0; done < ${LINES}; done += 500) console.log(Array.from({ length: 500 }, (_, i) => line(done + i + 1)).join("\n"));
+      for (let done = 0; done < ${LINES}; done += 500) console.log(Array.from({ length: 500 }, (_, i) => line(done + i + 1)).join("\\n"));
     });
   });`;
 
