@@ -6,6 +6,7 @@ const folders = [
   join(import.meta.dirname, "../../.venv/bin"),
   ...(existsSync(POSTGRES) ? readdirSync(POSTGRES).map((version) => join(POSTGRES, version, "bin")) : []).reverse(),
   ...(process.env.PATH ?? "").split(delimiter),
+  join(import.meta.dirname, "../../.tools/bin"),
   "/usr/sbin",
 ];
 
