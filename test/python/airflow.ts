@@ -5,8 +5,11 @@ import { installed } from "../../src/installation.js";
 export const PYTHON = installed(".venv-airflow", "bin", "python");
 export const hasAirflow = existsSync(PYTHON);
 
-/** Cut off from the Airflow settings of whoever runs the tests, and free to cache bytecode. */
+/** Without cached bytecode, each start would compile Airflow again. */
+export const WITH_BYTECODE = { PYTHONDONTWRITEBYTECODE: "" };
+
+/** Cut off from the Airflow settings of whoever runs the tests. */
 export function isolatedEnvironment(home: string): Record<string, string> {
-  const kept = Object.entries(process.env).filter(([name]) => !/^AIRFLOW|^PYTHONDONTWRITEBYTECODE$/.test(name));
-  return { ...(Object.fromEntries(kept) as Record<string, string>), AIRFLOW_HOME: home };
+  const kept = Object.entries(process.env).filter(([name]) => !name.startsWith("AIRFLOW"));
+  return { ...(Object.fromEntries(kept) as Record<string, string>), ...WITH_BYTECODE, AIRFLOW_HOME: home };
 }

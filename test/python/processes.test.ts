@@ -10,7 +10,7 @@ import { tempFolder } from "../support/folders.js";
 import { startPostgres } from "../support/postgres.js";
 import { describeWith } from "../support/programs.js";
 import { startRedis } from "../support/redis.js";
-import { PYTHON } from "./airflow.js";
+import { PYTHON, WITH_BYTECODE } from "./airflow.js";
 import { describeWithAirflow, pythonOptions } from "./support.js";
 
 const FILES = {
@@ -42,7 +42,7 @@ function project(files, more = {}) {
   const folder = tempFolder();
   return testProject(files, {
     folder,
-    env: { MILLRACE_PYTHON: PYTHON, AIRFLOW_HOME: join(folder, "airflow"), ...more },
+    env: { ...WITH_BYTECODE, MILLRACE_PYTHON: PYTHON, AIRFLOW_HOME: join(folder, "airflow"), ...more },
   });
 }
 const inDagFolder = Object.fromEntries(Object.entries(FILES).map(([path, text]) => [`dags/${path}`, text]));

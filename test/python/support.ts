@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { type EngineOptions, openEngine } from "../support/live-engine.js";
-import { hasAirflow, PYTHON } from "./airflow.js";
+import { hasAirflow, PYTHON, WITH_BYTECODE } from "./airflow.js";
 
 export const SLOW = 180_000;
 
@@ -19,7 +19,12 @@ export function describeWithAirflow(title: string, suite: () => void): void {
 
 export function pythonOptions(folder: string, { env, settings, files }: Partial<EngineOptions> = {}): EngineOptions {
   const own = { AIRFLOW_HOME: join(folder, "airflow"), AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION: "False" };
-  return { folder, files, env: { ...own, ...env }, settings: { python: PYTHON, parseTimeout: "2m", ...settings } };
+  return {
+    folder,
+    files,
+    env: { ...WITH_BYTECODE, ...own, ...env },
+    settings: { python: PYTHON, parseTimeout: "2m", ...settings },
+  };
 }
 
 /** One engine for a whole suite, since importing Airflow takes seconds. Its DAGs are those of `dags/`. */
