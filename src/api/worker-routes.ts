@@ -5,8 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import type { Context } from "hono";
-import { bodyLimit } from "hono/body-limit";
+import type { Context, Next } from "hono";
 import { z } from "zod";
 import { type Platform, publicUrl } from "../engine/platform.js";
 import { logRefOf } from "../executors/local.js";
@@ -22,7 +21,7 @@ import { claimAttempts, findLaunch, renewAttempts, type Update, updateAttempts }
 import { loadBundle } from "../store/bundles.js";
 import { Unreachable } from "../store/database.js";
 import type { App } from "./app.js";
-import { forbidden, invalid, notFound } from "./errors.js";
+import { forbidden, HttpError, invalid, notFound } from "./errors.js";
 import { bearerOf } from "./guard.js";
 
 const PREFIX = "/api/worker";
@@ -61,6 +60,12 @@ async function bodyOf<Schema extends z.ZodType>(http: Context, schema: Schema): 
   const parsed = schema.safeParse(await http.req.json().catch(() => undefined));
   if (parsed.success) return parsed.data;
   throw invalid(`Worker and server must be the same version of Millrace. ${z.prettifyError(parsed.error)}`);
+}
+
+/** Workers always state the length, which spares counting the body as it streams. */
+function limit(http: Context, next: Next): Promise<void> {
+  if (Number(http.req.header("content-length")) <= MAX_BODY_BYTES) return next();
+  throw new HttpError(413, `A worker may send ${MAX_BODY_BYTES / 2 ** 20} MB at once, and must state the length.`);
 }
 
 const workerOf = (http: Context): string => decodeURIComponent(http.req.header("millrace-worker") ?? "");
@@ -116,11 +121,6 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
       return [];
     }
   }
-
-  const limit = bodyLimit({
-    maxSize: MAX_BODY_BYTES,
-    onError: (http) => http.json({ detail: `A worker may send ${MAX_BODY_BYTES / 2 ** 20} MB at once.` }, 413),
-  });
 
   function answer(path: string, handle: (http: Context) => Promise<unknown>): void {
     app.post(`${PREFIX}/${path}`, limit, async (http) => http.json((await handle(http)) ?? null));

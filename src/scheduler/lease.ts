@@ -35,7 +35,10 @@ export type Bid = { epoch: number } | { holder: LeaseRow; beating: boolean };
  * Gives a function that takes the lease when it is free, when its holder was on this machine and is gone, or when it
  * has watched the holder be silent for long enough. No two clocks are compared, so setting one changes nothing.
  */
-export function leaseBidder(database: Database, { id, standIn }: { id?: LeaseId; standIn?: true } = {}): () => Promise<Bid> {
+export function leaseBidder(
+  database: Database,
+  { id, standIn }: { id?: LeaseId; standIn?: true } = {},
+): () => Promise<Bid> {
   let watched: { lease: LeaseRow; since: number } | undefined;
   return async () => {
     const lease = await readLease(database, id).catch((error) => {

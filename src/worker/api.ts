@@ -1,4 +1,9 @@
 // A worker's only way to the installation. Whatever fails for a passing reason is tried again, on the next server.
+import { createReadStream } from "node:fs";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { json, text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { Refusal } from "../model/errors.js";
 import { pause } from "../timing.js";
 
@@ -10,13 +15,15 @@ export interface ApiRequest {
   path: string;
   ticket?: string;
   body?: unknown;
+  /** A path to send as the body. */
+  file?: string;
   /** Ends the trying. */
   signal?: AbortSignal;
   /** By default it is short, and grows with each try. */
   timeoutMs?: number;
 }
 
-export type Reader<T> = (response: Response, sentAt: number) => Promise<T>;
+export type Reader<T> = (response: IncomingMessage, sentAt: number) => Promise<T>;
 
 export class WorkerApi {
   private turn = 0;
@@ -28,32 +35,34 @@ export class WorkerApi {
   ) {}
 
   /** Rejects with a `Refusal` if the server has said no. Any other error may pass. */
-  async tryOnce<T>({ path, ticket = "", body, signal, timeoutMs }: ApiRequest, read: Reader<T>): Promise<T> {
+  async tryOnce<T>({ path, ticket = "", body, file, signal, timeoutMs }: ApiRequest, read: Reader<T>): Promise<T> {
     const { turn } = this;
-    const url = this.urls[turn % this.urls.length];
-    const limit = new AbortController();
-    const abort = (): void => limit.abort(new Error("no answer in time"));
+    const url = this.urls[turn % this.urls.length] as string;
+    const sentAt = performance.now();
+    const headers = { authorization: `Bearer ${ticket}`, "millrace-worker": encodeURIComponent(this.worker) };
+    // fetch would cost more than all the rest of a small task.
+    const request = (/^https:/.test(url) ? https : http).request(`${url}/api/worker/${path}`, {
+      method: "POST",
+      headers,
+    });
+    const abort = (): unknown => request.destroy(new Error("no answer in time"));
     const timer = setTimeout(abort, timeoutMs ?? FIRST_TIMEOUT_MS);
     signal?.addEventListener("abort", abort);
     try {
-      const sentAt = performance.now();
-      const response = await fetch(`${url}/api/worker/${path}`, {
-        method: "POST",
-        headers: { authorization: `Bearer ${ticket}`, "millrace-worker": encodeURIComponent(this.worker) },
-        body: body instanceof Blob || body instanceof Uint8Array ? (body as Blob) : JSON.stringify(body ?? null),
-        signal: limit.signal,
-        // Else fetch keeps a copy of the body, in case it has to send it on.
-        redirect: "error",
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        request.on("response", resolve).on("error", reject);
+        if (file) pipeline(createReadStream(file), request).catch(reject);
+        else request.end(body instanceof Uint8Array ? body : JSON.stringify(body ?? null));
       });
-      if (response.ok) return await read(response, sentAt);
-      const text = await response.text();
-      const detail = response.headers.get("content-type")?.includes("json") ? JSON.parse(text).detail : undefined;
-      const passing = response.status >= 500 || response.status === 408 || response.status === 429;
-      const message = typeof detail === "string" ? detail : `${url} answers ${response.status} ${response.statusText}`;
-      throw passing ? new Error(message) : new Refusal("conflict", message);
+      const { statusCode: status = 0, statusMessage } = response;
+      if (status === 200) return await read(response, sentAt);
+      const answer = await text(response);
+      const detail = response.headers["content-type"]?.includes("json") ? JSON.parse(answer).detail : undefined;
+      const message = typeof detail === "string" ? detail : `${url} answers ${status} ${statusMessage}`;
+      throw status >= 500 || status === 408 || status === 429 ? new Error(message) : new Refusal("conflict", message);
     } catch (error) {
       if (error instanceof Refusal || signal?.aborted) throw error;
-      const { message, code } = Object((error as Error).cause ?? error);
+      const { message, code } = error as NodeJS.ErrnoException;
       this.warn(`The API server at ${url} does not serve: ${message || code}`);
       if (turn === this.turn) this.turn++;
       throw error;
@@ -77,23 +86,24 @@ export class WorkerApi {
   }
 
   call<T>(request: ApiRequest): Promise<T> {
-    return this.send(request, (response) => response.json() as Promise<T>);
+    return this.send(request, (response) => json(response) as Promise<T>);
   }
 }
 
 const MAX_BATCH = { items: 256, weight: 16 * 2 ** 20 };
 
-/** Sends at once when idle. What comes while a batch is on its way shares the next, and its answer. */
+/** Sends what has come once `gather` has resolved. What comes while a batch is on its way shares the next, and its answer. */
 export function batched<Item, Answer>(
   send: (items: [Item, ...Item[]]) => Promise<Answer>,
+  gather: () => Promise<unknown>,
   weigh: (item: Item) => number = () => 0,
 ): (item: Item) => Promise<Answer> {
   const waiting: { item: Item; resolve(answer: Promise<Answer>): void }[] = [];
   let sending = false;
   async function sendAll(): Promise<void> {
     sending = true;
-    await new Promise(setImmediate);
     while (waiting.length > 0) {
+      await gather();
       let weight = 0;
       const beyond = waiting.findIndex(({ item }, index) => {
         weight += weigh(item);

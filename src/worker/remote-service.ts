@@ -1,6 +1,6 @@
 // The task-facing service, logs and bundles, as a worker has them: through the API, with one attempt's ticket.
 import { randomUUID } from "node:crypto";
-import { createWriteStream, openAsBlob } from "node:fs";
+import { createWriteStream } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -32,7 +32,7 @@ export function remoteService(
     async saveFile(name, path) {
       try {
         await checkScratchFile(name, path);
-        const request = { path: `save-file?${new URLSearchParams({ name })}`, body: await openAsBlob(path) };
+        const request = { path: `save-file?${new URLSearchParams({ name })}`, file: path };
         return await api.call<StoredFile>({ ...line, ...request, timeoutMs: TRANSFER_MS });
       } finally {
         await rm(path, { recursive: true, force: true });
@@ -43,7 +43,7 @@ export function remoteService(
       const path = join(parent, basename(key));
       await mkdir(parent, { recursive: true });
       await api.send({ ...line, path: "open-file", body: { key }, timeoutMs: TRANSFER_MS }, (response) =>
-        pipeline(response.body ?? [], createWriteStream(path)),
+        pipeline(response, createWriteStream(path)),
       );
       return path;
     },

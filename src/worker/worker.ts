@@ -4,6 +4,7 @@ import { mkdtempSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import type { Ending } from "../executors/carrier.js";
 import type { Executor } from "../executors/executor.js";
 import { createLocalExecutor, logRefOf, NO_LOG } from "../executors/local.js";
@@ -16,13 +17,15 @@ import type { Bundle, LogWriter } from "../runtimes/runtime.js";
 import { failed } from "../runtimes/stops.js";
 import { apiUrlsOf, type Environment, taskEnvironment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
-import { repeat, sparingly } from "../timing.js";
+import { pause, repeat, sparingly } from "../timing.js";
 import { batched, WorkerApi } from "./api.js";
 import { type Line, remoteBundle, remoteLog, remoteService } from "./remote-service.js";
 import type { Watchdog } from "./watchdog.js";
 
 const RENEW_MS = 1000;
 const RENEW_TIMEOUT_MS = 3000;
+/** With this many attempts in hand, a request waits a moment for others to share it and its commit. */
+const BUSY = { attempts: 3, gatherMs: 3 };
 const GUARD_MS = 250;
 /** Before a lease runs out, its job is stopped with this much to spare; failing that, the whole worker is killed. */
 const STOP_MARGIN_MS = 4000;
@@ -61,13 +64,16 @@ export class Worker {
   private armed = false;
   private draining = false;
 
+  private readonly gather = (): Promise<unknown> =>
+    this.held.size < BUSY.attempts ? new Promise(setImmediate) : pause(BUSY.gatherMs);
   private readonly claim = batched(async (tickets: [string, ...string[]]) => {
     const request = { path: "claim", ticket: tickets[0], body: tickets, signal: this.closing.signal };
-    return this.api.send(request, async (response, sentAt) => ({ jobs: (await response.json()) as Job[], sentAt }));
-  });
+    return this.api.send(request, async (response, sentAt) => ({ jobs: (await json(response)) as Job[], sentAt }));
+  }, this.gather);
   private readonly deliver = batched(
     (updates: [Update, ...Update[]]) =>
       this.api.call({ path: "update", ticket: updates[0].ticket, body: updates, signal: this.closing.signal }),
+    this.gather,
     ({ outcome }) => (outcome?.kind === "success" && outcome.value?.text.length) || 0,
   );
 
@@ -217,7 +223,7 @@ export class Worker {
     const sentAt = performance.now();
     const kept = await this.api.tryOnce(
       { ...request, timeoutMs: RENEW_TIMEOUT_MS, signal: this.closing.signal },
-      async (response) => new Map((await response.json()) as [string, string | null][]),
+      async (response) => new Map((await json(response)) as [string, string | null][]),
     );
     for (const { token, held, claimed } of asked) {
       const cancel = kept.get(token);
