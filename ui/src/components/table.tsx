@@ -118,7 +118,7 @@ export function Table<Row>({ noun, rows, keyOf, bulk, ...props }: TableProps<Row
   );
 }
 
-export function Pager({ noun, total }: { noun: string; total: number }): ReactNode {
+function Pager({ noun, total }: { noun: string; total: number }): ReactNode {
   const [search, change] = useSearch();
   const offset = Number(search.get("offset"));
   const end = Math.min(total, offset + PAGE_SIZE);
