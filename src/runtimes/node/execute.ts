@@ -90,6 +90,7 @@ async function parseParams(job: ParamsJob, { params }: DagDefinition): Promise<O
 
 async function runCallback(job: CallbackJob, definition: DagDefinition | undefined): Promise<Outcome> {
   const { kind, target, dagId, message } = job.callback;
+  if (kind === "partitions") throw new Error("A TypeScript DAG takes no asset partitions.");
   if ("alert" in target) {
     const { sendAlert } = await import("../../operators/alerts/send-alert.js");
     const event =
