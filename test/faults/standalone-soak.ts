@@ -53,6 +53,9 @@ function memoryOf(pid: number | undefined): number {
   return Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
 }
 
+/** Single samples swing with garbage collection. */
+const median = (sizes: number[]): number => sizes.toSorted((a, b) => a - b)[sizes.length >> 1];
+
 async function checkNothingIsLeft(project: Project, { queries }: Database): Promise<void> {
   const tables = sql<{ name: string }>`select name from sqlite_schema where type = 'table' and name not like 'sqlite%'`;
   for (const { name } of (await tables.execute(queries)).rows) {
@@ -98,7 +101,7 @@ export default async function soak({ folder, short }: Scenario): Promise<void> {
   // What retention holds follows the pace of work, so the disk is given more room than memory.
   for (const name of ["memory", "database", "wal", "logs", "files"] as const) {
     const sizes = samples.map((sizes) => sizes[name]);
-    const [early, late] = [sizes.slice(0, SAMPLES / 2), sizes.slice(SAMPLES / 2)].map((half) => Math.max(...half));
+    const [early, late] = [sizes.slice(0, SAMPLES / 2), sizes.slice(SAMPLES / 2)].map(median);
     const allowed = name === "memory" ? 1.2 * early : 2 * early + 8 * MB;
     assert.ok(late <= allowed, `${name} grew from ${early} to ${late} bytes.`);
   }
