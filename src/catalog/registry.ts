@@ -48,7 +48,13 @@ export class Registry {
     for (const { file, error } of records) this.errors.set(file, error);
     const unrecorded = [...new Set((await readHolders(this.options.database)).values())]
       .filter((file) => !this.errors.has(file))
-      .map((file) => ({ file, dependencies: { paths: [], environment: [] }, fingerprint: "", error: null, parseMs: 0 }));
+      .map((file) => ({
+        file,
+        dependencies: { paths: [], environment: [] },
+        fingerprint: "",
+        error: null,
+        parseMs: 0,
+      }));
     return [...records, ...unrecorded];
   }
 

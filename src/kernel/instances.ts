@@ -111,7 +111,7 @@ export function attach(state: State, task: Task, instance: Instance): void {
 }
 
 /** What an instance holds before a try, and again after a clear. */
-export const UNTRIED = {
+const UNTRIED = {
   startedAt: null,
   endedAt: null,
   error: null,

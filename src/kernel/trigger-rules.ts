@@ -11,7 +11,7 @@ export const UNFINISHED = 1;
 export const SUCCESS = 2;
 export const FAILED = 4;
 export const SKIPPED = 8;
-export const UPSTREAM_FAILED = 16;
+const UPSTREAM_FAILED = 16;
 export const ANY_FAILURE = FAILED | UPSTREAM_FAILED;
 
 const FINAL: Partial<Record<InstanceState, Seen>> = {

@@ -14,7 +14,7 @@ export interface Desk {
   ledger: Ledger;
 }
 
-export async function recallKeys({ state, ledger }: Desk, keys: number[]): Promise<Run[]> {
+async function recallKeys({ state, ledger }: Desk, keys: number[]): Promise<Run[]> {
   const stored = await ledger.runs(keys.filter((key) => !state.runs.has(key)));
   const older = stored.filter(({ run }) => run.versionId !== state.dag(run.dagId).version.id);
   const versions = new Map((await ledger.versions(older.map(({ run }) => run.versionId))).map((one) => [one.id, one]));

@@ -1,8 +1,6 @@
 import { describe, test } from "vitest";
 import { findProgram } from "./find-program.js";
 
-export { findProgram };
-
 /** A suite that needs outside programs, whose paths it gets. Without one it is skipped by name; in CI it fails. */
 export function describeWith(programs: string[], title: string, suite: (...paths: string[]) => void): void {
   const missing = programs.filter((name) => !findProgram(name)).join(", ");

@@ -16,7 +16,7 @@ export function mean(values: Numbers): number {
 }
 
 /** NaN when there are no values. */
-export function quantile(values: Numbers, share: number): number {
+function quantile(values: Numbers, share: number): number {
   return new Float64Array(values).sort()[Math.round(share * (values.length - 1))] ?? Number.NaN;
 }
 

@@ -3,7 +3,7 @@ import { type Bar, byDate, DataError, daysBetween, PRICES } from "./bars.js";
 import { adjustSplits, mendUnits } from "./rescale.js";
 
 /** The indicators' warm-up, a year to train on, and about half a year to score on. */
-export const MIN_BARS = 450;
+const MIN_BARS = 450;
 const MAX_DAMAGED_SHARE = 0.2;
 /** Longer than a weekend with a holiday on each side. */
 const GAP_DAYS = 5;
