@@ -23,6 +23,8 @@ export interface Server {
 
 /** Longer than a load balancer's usual 60 s, which would otherwise reuse a connection as it closes. */
 const KEEP_ALIVE_MS = 65_000;
+/** With the URL. Node's own 16 KB is too little for a filter that lists a few hundred runs. */
+const MAX_HEADER_BYTES = 2 ** 20;
 
 /** A built file if the path names one, else the app's page, which finds its way from `<base href>`. */
 function pagesFrom(folder: string, basePath: string): (http: Context) => Promise<Response> {
@@ -52,7 +54,10 @@ function pagesFrom(folder: string, basePath: string): (http: Context) => Promise
 export async function serve(platform: Platform, { uiFolder = installed("dist", "ui") } = {}): Promise<Server> {
   const { host, port } = platform.settings;
   const app = createApp(platform, { pages: pagesFrom(uiFolder, basePathOf(platform)) });
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(app.fetch));
+  const server = createServer(
+    { keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES },
+    getRequestListener(app.fetch),
+  );
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     const cause = error.code === "EADDRINUSE" ? "another program is using that port" : error.message;
     throw new Refusal("conflict", `Cannot listen on ${host}:${port}: ${cause}. Choose another with --port or --host.`);
