@@ -20,6 +20,7 @@ from .spec import spec_of
 
 MAX_PINNED_BYTES = 16 * 2**20
 MAX_BUNDLE_BYTES = 64 * 2**20
+NOT_USERS = ("/proc/", "/sys/", "/dev/", "/usr/lib", "/usr/local/lib", "/usr/share/", str(Path(__file__).parents[1]))
 SCRIPT_NAME = re.compile(r"""["']([^"'\n\0]{1,255}\.(?:sql|hql|sh|bash|py|j2|jinja2?|tpl|html))["']""")
 
 
@@ -45,7 +46,7 @@ class Recorder:
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.active:
             return
-        if event in ("socket.connect", "subprocess.Popen"):
+        if event in ("socket.connect", "subprocess.Popen", "os.system", "sqlite3.connect"):
             self.connected = True
         elif event in ("open", "os.listdir", "os.scandir") and isinstance(arguments[0], str | Path):
             path = os.path.abspath(arguments[0])
@@ -118,6 +119,10 @@ def import_error(error: BaseException, overlay: Overlay, file: str) -> Json:
     return given(file=place.get("file", file), line=place.get("line"), message=message, frames=frames)
 
 
+def is_users(path: str) -> bool:
+    return not is_installed(path) and not path.startswith(NOT_USERS)
+
+
 def parse(root: str, file: str) -> Json:
     overlay = Overlay(root, root)
     recorder = Recorder()
@@ -131,9 +136,11 @@ def parse(root: str, file: str) -> Json:
             recorder.active = False
         # A module that came from its bytecode was not opened.
         loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-        recorder.files.update(path for path in loaded if isinstance(path, str) and is_within(path, root))
+        modules = [path for path in loaded if isinstance(path, str) and os.path.isabs(path)]
+        recorder.files.update(path for path in modules if is_within(path, root))
         sources = sources_of(overlay, recorder.files, dags)
         recorder.files.update(os.path.join(root, name) for name in sources)
+        recorder.files.update(filter(is_users, modules))
         result = {
             "dags": [spec_of(dag, file, dags) for dag in dags],
             "declaredIn": declaring_files(overlay, file, dags),
@@ -141,12 +148,6 @@ def parse(root: str, file: str) -> Json:
         }
     except BaseException as error:
         result = {"error": import_error(error, overlay, file)}
-    project = os.path.dirname(root)
-    paths = [
-        path
-        for path in recorder.files | recorder.folders
-        if overlay.relative(path) is not None
-        or (project != os.sep and is_within(path, project) and not is_installed(path))
-    ]
+    paths = [path for path in recorder.files | recorder.folders if overlay.relative(path) is not None or is_users(path)]
     dependencies = {"paths": sorted(paths), "environment": sorted(recorder.environment)}
     return {**result, "dependencies": dependencies, "volatile": recorder.connected}

@@ -95,6 +95,8 @@ def check_dag(dag: DAG) -> None:
 def check_task(task: Any) -> None:
     subject = subject_of(task)
     check_options(subject, task, set(BaseOperator.__annotations__) - TASK_OPTIONS)
+    if conf.get("core", "default_impersonation", fallback=None):
+        raise unsupported(subject, "default_impersonation", "Run Millrace as that user, and unset it.")
     for name in POD_SETTINGS:
         if name in (task.executor_config or {}):
             raise unsupported(subject, f"executor_config with {name}", "Use queue to choose where it runs.")

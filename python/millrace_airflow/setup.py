@@ -40,6 +40,8 @@ def import_airflow(root: str, cache: str) -> None:
     settings.read(config)
     if not settings.has_option("core", "plugins_folder"):
         environment.setdefault("AIRFLOW__CORE__PLUGINS_FOLDER", os.path.join(home, "plugins"))
+    if base_url := environment.get("MILLRACE_BASE_URL"):
+        environment["AIRFLOW__API__BASE_URL"] = base_url
     environment.update(
         AIRFLOW_HOME=own_home,
         AIRFLOW__CORE__DAGS_FOLDER=root,

@@ -168,6 +168,7 @@ def run_task(channel: Channel, job: Json, overlay: Overlay) -> None:
     install(attempt)
     dag_id, facts = job["code"]["dagId"], job["run"]
     dag = load_dag(overlay, job["code"], job["taskId"])
+    channel.tell("loaded")
     run = find_run(channel, dag_id, runIds=[facts["id"]])
     attempt.borrowed_run = run is None
     # The stored conf has its secrets masked.

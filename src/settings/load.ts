@@ -46,7 +46,7 @@ export async function loadSettings(sources: SettingSources = {}): Promise<Settin
 
 /** Connections and variables reach tasks through their context, where they are masked. */
 const SERVER_ONLY =
-  /^(MILLRACE|AIRFLOW)_(CONN|VAR)_|^MILLRACE_(TOKEN|TICKET)$|^AIRFLOW__\w+(_KEY|_SECRET|_CONN|_URL)$/i;
+  /^(MILLRACE|AIRFLOW)_(CONN|VAR)_|^MILLRACE_(TOKEN|TICKET)$|^AIRFLOW__\w+_(KEY|SECRET|CONN(_ASYNC)?|URL|RESULT_BACKEND)$/i;
 
 /** What user code may see of the server's environment. */
 export function taskEnvironment(environment: Environment): Record<string, string> {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parseFolder } from "../../src/catalog/parse-folder.js";
 import { createRuntimes } from "../../src/runtimes/all.js";
+import { tempFolder } from "../support/folders.js";
 import { writeFiles } from "../support/write-files.js";
 import { isolatedEnvironment, PYTHON } from "./airflow.js";
 import { describeWithAirflow, SLOW } from "./support.js";
@@ -103,6 +104,23 @@ with DAG("d", params={"at": str(datetime.now())}):
     expect(first.dependencies.paths).toContain(join(folder, "cache", "python", "clock"));
     variables.tables = "a,b,c";
     expect((await parse(source)).bundle.hash).not.toBe(first.bundle.hash);
+  });
+
+  test("makes a new version when a variable changes a param's choices", async () => {
+    const source = 'd = DAG("d", params={"table": Param("a", enum=Variable.get("tables").split(","))})';
+    const first = await parse(source);
+    variables.tables += ",z";
+    expect((await parse(source)).bundle.hash).not.toBe(first.bundle.hash);
+  });
+
+  test("follows every file that it read, and keeps none that looks like a secret", async () => {
+    const outside = tempFolder();
+    writeFiles(outside, { "far.txt": "b" });
+    writeFiles(dagsFolder, { ".env": "KEY=hunter2", "near.txt": "a" });
+    const paths = [join(dagsFolder, ".env"), join(dagsFolder, "near.txt"), join(outside, "far.txt")];
+    const { bundle, dependencies } = await parse(`for path in ${JSON.stringify(paths)}: open(path).close()`);
+    expect(Object.keys(bundle.sources)).toEqual(["near.txt", "one.py"]);
+    expect(dependencies.paths).toEqual(expect.arrayContaining(paths));
   });
 
   test("gives a DAG to the file that declares it, not to one that imports it or that builds it on request", async () => {

@@ -10,8 +10,9 @@ const DAY_MS = 86_400_000;
 /** The DAGs count too, since a variable may shape them. What files often take from the clock counts little or not. */
 export function bundleOf(sources: Bundle["sources"], dags: DagSpec[]): Bundle {
   const hash = createHash("sha256");
-  for (const { params: _, schedule, ...rest } of dags) {
+  for (const { params = {}, schedule, ...rest } of dags) {
     hash.update(JSON.stringify([rest, { ...schedule, start: Math.floor((schedule.start ?? 0) / DAY_MS) }]));
+    hash.update(JSON.stringify(params, (key, value) => (key === "default" ? undefined : value)));
   }
   for (const [path, content] of Object.entries(sources)) hash.update(`${path}\0${content.length}\0`).update(content);
   return { hash: hash.digest("hex"), sources, artifacts: {} };

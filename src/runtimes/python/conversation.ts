@@ -9,6 +9,8 @@ import { lineReader } from "../node/run/protocol.js";
 import type { TaskService } from "../runtime.js";
 
 export type News<Result> =
+  /** Its templates and `pre_execute` come next, which have no time limit in Airflow. */
+  | { type: "loaded" }
   /** The task's own code begins. */
   | { type: "started" }
   /** It stands even if the process dies in its callbacks. */

@@ -53,6 +53,7 @@ export async function runInFork(
   }
 
   converse(fork.control, { service: host.service, masker }, (news) => {
+    if (news.type === "loaded" && !stopped) stopTimer();
     if (news.type === "started") allow(`The ${job.kind}`, job.timeoutMs, TIMEOUT_MARGIN_MS);
     if (news.type === "done") warm.preload(news.imported);
     if (news.type !== "outcome" || stopped || outcome) return;

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { DagSpec } from "../../model/dag.js";
 import type { ImportError } from "../../model/errors.js";
 import { checkSchedule } from "../../schedule/timetable.js";
+import { SECRET_FILE } from "../../services/secrets/sensitive.js";
 import { Masker } from "../../values/masking.js";
 import type { Dependencies, ParseResult, RuntimeOptions, TaskService } from "../runtime.js";
 import { startTimer } from "../stops.js";
@@ -47,7 +48,8 @@ function resultOf(file: string, parsed: Parsed, masker: Masker): ParseResult {
       return { dependencies, error: { file, message: `DAG "${id}": ${(error as Error).message}` } };
     }
   }
-  const sources = Object.entries(parsed.sources).map(([path, content]) => [path, Buffer.from(content, "base64")]);
+  const kept = Object.entries(parsed.sources).filter(([path]) => path.endsWith(".py") || !SECRET_FILE.test(path));
+  const sources = kept.map(([path, content]) => [path, Buffer.from(content, "base64")]);
   return { dependencies, dags, declaredIn, bundle: bundleOf(Object.fromEntries(sources), dags) };
 }
 

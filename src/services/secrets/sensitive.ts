@@ -10,6 +10,9 @@ const SENSITIVE_NAME =
   /access_?key|api_?key|auth_?header|authorization|bearer|connection_?string|dsn|keyfile_dict|passphrase|passwd|password|private_?key|prox(y|ies)|secret|service_?(account|key)|token|webhook_?url/i;
 /** A password in a URL, and the path that makes a Slack webhook's URL a credential. */
 const SECRET_IN_URL = /(:\/\/[^\s/:@]*:)([^\s/]+)(?=@)|(hooks\.slack\.com\/(?:services\/)?)([^\s"']+)/g;
+/** Hidden files and folders, keys, and what is named like a secret. A version's files are shown to its readers. */
+export const SECRET_FILE =
+  /(^|\/)\.[^./]|\.(env|pem|key|p8|p12|pfx|jks)$|(secret|credential|password|service.?account)(?!.*\.sql$)/i;
 /** A shorter part of a secret document, such as "true" or "RSA", is no secret, and masking it would garble logs. */
 const MIN_PART_LENGTH = 5;
 

@@ -26,4 +26,4 @@ const total = agree + differ + refused;
 const tasks = verdicts.reduce((sum, one) => sum + (one.tasks ?? 0), 0);
 console.log(`\n${agree} of ${total} DAGs agree (${((100 * agree) / total).toFixed(1)}%, ${tasks} task instances).`);
 console.log(`${refused} are refused, and ${differ} differ.`);
-process.exitCode = differ > 0 || agree === 0 ? 1 : 0;
+process.exitCode = differ > 0 || agree === 0 || agree < 0.95 * total ? 1 : 0;

@@ -4,7 +4,7 @@ import { constants, existsSync, readdirSync, readFileSync, type Stats, statSync 
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import { installed } from "../../../installation.js";
-import { hideVariable } from "../../../services/secrets/sensitive.js";
+import { hideVariable, SECRET_FILE } from "../../../services/secrets/sensitive.js";
 import { Masker } from "../../../values/masking.js";
 import type { Access } from "../file-access.js";
 import {
@@ -21,9 +21,6 @@ import { MAX_FILE_BYTES, tooLarge } from "./limits.js";
 import type { LoadRequest, Readings, Report } from "./messages.js";
 
 const MAX_PINNED_BYTES = 4 * MAX_FILE_BYTES;
-/** Hidden files and folders, keys, and what is named like a secret. A version's files are shown to its readers. */
-const SECRET =
-  /(^|\/)\.[^./]|\.(env|pem|key|p8|p12|pfx|jks)$|(secret|credential|password|service.?account)(?!.*\.sql$)/i;
 const NOT_FILES = /^\/(proc|sys|dev)(\/|$)/;
 const { UV_DIRENT_FILE, UV_DIRENT_DIR, UV_DIRENT_LINK } = constants as unknown as Record<string, number>;
 
@@ -109,7 +106,7 @@ export class Recorder {
       this.tainted ||= !required && !stack[0]?.includes("node:");
     }
     this.seen.add(`${access} ${recursive} ${key}`);
-    this.observe(access, key, given, inProject && !SECRET.test(key), recursive);
+    this.observe(access, key, given, inProject && !SECRET_FILE.test(key), recursive);
   }
 
   /** A file that loading writes cannot also be its input: each load would call for another. */
