@@ -79,7 +79,10 @@ function AnswerDialog({ questions, answer }: { questions: Question[]; answer: "A
     );
     return approves ? "Approved." : "Rejected.";
   }
-  const summary = approves ? "The tasks that follow will run." : "The tasks that follow will be skipped.";
+  // A task that asks its own question takes no note, and its code decides what an answer does.
+  const builtIn = questions.every(({ task_instance: task }) => task.operator === "approval");
+  const outcome = approves ? "The tasks that follow will run." : "The tasks that follow will be skipped.";
+  const summary = builtIn ? outcome : "Each task goes on with this answer.";
   return (
     <ActionDialog
       title={answer}
@@ -88,7 +91,7 @@ function AnswerDialog({ questions, answer }: { questions: Question[]; answer: "A
       preview={{ data: { summary, items } }}
       action={action}
     >
-      <Field label="Note" name="note" placeholder="Optional" />
+      {builtIn && <Field label="Note" name="note" placeholder="Optional" />}
     </ActionDialog>
   );
 }

@@ -22,8 +22,9 @@ const mark = (params: Run, state: (typeof MARKS)[number]): Promise<unknown> =>
 function MarkDialog({ runs }: { runs: Run[] }): ReactNode {
   const [state, setState] = useState<(typeof MARKS)[number]>("success");
   const what = plural(runs.length, "run");
+  const tasksToo = state === "success" ? " Tasks that have failed or not ended will be marked success too." : "";
   const data = {
-    summary: `${what} will be marked ${state}. Tasks that are running will be stopped.`,
+    summary: `${what} will be marked ${state}. Tasks that are running will be stopped.${tasksToo}`,
     items: runs.map((run) => ({ key: nameOf(run), content: nameOf(run) })),
   };
   async function action(): Promise<string> {

@@ -168,6 +168,7 @@ function MarkDialog({ targets }: { targets: TaskRef[] }): ReactNode {
         onChange={setState}
       />
       <Checks labels={RELATIVES} value={relatives} onChange={setRelatives} />
+      {state !== "failed" && <p className="muted">Tasks that its failure held back will run.</p>}
     </ChangeDialog>
   );
 }

@@ -109,10 +109,12 @@ export function RunPanel({ details, controls }: { details: RunDetails; controls:
   const [navigate, timeZone] = [useNavigate(), useStore(zone)];
   const { dag_id, dag_run_id } = run;
   const [ref, version] = [{ dag_id, dag_run_id }, run.dag_versions[0]?.version_number];
+  // A masked secret would reach the new run as its asterisks.
+  const repeatable = conf.text !== "{}" && !conf.truncated && !conf.text.includes("***");
   const actions = can_write && (
     <>
       <RunActions runs={[run]} onDeleted={() => void navigate(dagPath(dag_id))} />
-      {conf.text !== "{}" && !conf.truncated && (
+      {repeatable && (
         <Button
           icon={RotateCw}
           label="Trigger again with this conf"
