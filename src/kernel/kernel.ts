@@ -1,6 +1,7 @@
 // The kernel does no I/O and reads no clock. Given the same events at the same times, it makes the same changes.
 import { Changes, type Snapshot } from "../model/changes.js";
 import type { Failure } from "../model/errors.js";
+import { STARTING_AGAIN } from "../model/jobs.js";
 import type { InstanceState, VersionRecord } from "../model/records.js";
 import { admit } from "./admission.js";
 import { holdDelivery } from "./assets.js";
@@ -38,7 +39,7 @@ export function restore(snapshot: Snapshot, options: KernelOptions, now: number)
 /** Each attempt that is no longer alive costs its task a try, and each live job that is not on record is stopped. */
 export function failLostAttempts(state: State, alive: ReadonlySet<string>): void {
   for (const token of alive) if (!state.attempts.has(token)) state.strays.add(token);
-  for (const token of state.strays) state.effects.push({ kind: "cancel", token, reason: "It is being started again." });
+  for (const token of state.strays) state.effects.push({ kind: "cancel", token, reason: STARTING_AGAIN });
   for (const token of [...state.attempts.keys()].filter((token) => !alive.has(token))) {
     settle(state, token, lost("The scheduler stopped while this try was running."));
     exit(state, token);

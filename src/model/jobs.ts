@@ -83,6 +83,9 @@ export interface TriggerJob extends JobBase {
 
 export type Job = TaskJob | ParamsJob | CallbackJob | TriggerJob;
 
+/** The reason given to a job that is only being moved. A trigger must then leave alone what it waits for. */
+export const STARTING_AGAIN = "It is being started again.";
+
 export type Outcome =
   /** `length` is given when the value is a list or record; `skips` names the tasks that a branch or short circuit skips. */
   | {

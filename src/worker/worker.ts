@@ -10,7 +10,7 @@ import type { Executor } from "../executors/executor.js";
 import { createLocalExecutor, logRefOf, NO_LOG } from "../executors/local.js";
 import { readTicket } from "../executors/tickets.js";
 import { Refusal } from "../model/errors.js";
-import type { Job } from "../model/jobs.js";
+import { type Job, STARTING_AGAIN } from "../model/jobs.js";
 import type { Details } from "../model/records.js";
 import { createRuntimes } from "../runtimes/all.js";
 import type { Bundle, LogWriter } from "../runtimes/runtime.js";
@@ -230,7 +230,8 @@ export class Worker {
       if (cancel !== undefined) held.expiresAt = Math.max(held.expiresAt, sentAt + held.timeoutMs);
       if (cancel) this.executor.cancel(token, cancel);
       if (cancel === undefined && claimed) {
-        this.executor.cancel(token, "It is no longer this worker's to run.");
+        const waits = held.job?.kind === "trigger";
+        this.executor.cancel(token, waits ? STARTING_AGAIN : "It is no longer this worker's to run.");
         held.hangUp();
       } else if (held.job && held.details !== held.detailsSent) {
         held.detailsSent = held.details;
@@ -249,8 +250,8 @@ export class Worker {
       const expiring = held.job && held.expiresAt - performance.now() < STOP_MARGIN_MS;
       if (!expiring && !(waits && this.draining)) continue;
       held.handBack = waits;
-      const reason = expiring ? "lost contact with the API, and stopped this try" : "is shutting down";
-      this.executor.cancel(token, `The worker ${this.name} ${reason}.`);
+      const cutOff = `The worker ${this.name} lost contact with the API, and stopped this try.`;
+      this.executor.cancel(token, waits ? STARTING_AGAIN : cutOff);
     }
     if (this.armed) this.armWatchdog();
   }

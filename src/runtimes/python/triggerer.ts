@@ -1,6 +1,6 @@
 // Triggers share one process, each with a connection of its own for its calls and output.
 import type { Socket } from "node:net";
-import type { Outcome, TriggerJob } from "../../model/jobs.js";
+import { type Outcome, STARTING_AGAIN, type TriggerJob } from "../../model/jobs.js";
 import { Masker } from "../../values/masking.js";
 import { JobOutput } from "../job-output.js";
 import { maskOutcome } from "../masked-job.js";
@@ -72,7 +72,7 @@ export class Triggerer {
     stopTimer?.();
     link.forget();
     // A cancelled trigger's `on_kill` may still need the connection, and closes it when it is done.
-    order({ start: false, cancelled: signal.aborted });
+    order({ start: false, cancelled: signal.aborted && signal.reason !== STARTING_AGAIN });
     output.end();
     shared.triggers.delete(lost);
     if (shared.triggers.size === 0) shared.idle = setTimeout(() => this.retire(shared), IDLE_MS).unref();
