@@ -25,6 +25,8 @@ export interface Server {
 const KEEP_ALIVE_MS = 65_000;
 /** With the URL. Node's own 16 KB is too little for a filter that lists a few hundred runs. */
 const MAX_HEADER_BYTES = 2 ** 20;
+/** A worker's large file may need more than Node's five minutes, and would be sent again for ever. */
+const REQUEST_MS = 6 * 3_600_000;
 
 /** A built file if the path names one, else the app's page, which finds its way from `<base href>`. */
 function pagesFrom(folder: string, basePath: string): (http: Context) => Promise<Response> {
@@ -55,7 +57,7 @@ export async function serve(platform: Platform, { uiFolder = installed("dist", "
   const { host, port } = platform.settings;
   const app = createApp(platform, { pages: pagesFrom(uiFolder, basePathOf(platform)) });
   const server = createServer(
-    { keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES },
+    { keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: REQUEST_MS },
     getRequestListener(app.fetch),
   );
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
