@@ -47,7 +47,9 @@ function pageOf({ dagId, run, subject }: CallbackRecord): string {
 
 async function callbackJob({ logs, baseUrl }: JobSources, launch: Launch & { kind: "callback" }): Promise<CallbackJob> {
   const { run, subject } = launch.callback;
-  const logTail = run && subject ? await logs.tail({ runKey: run.key, ...subject }, LOG_TAIL_BYTES) : "";
+  const tail = run && subject ? logs.tail({ runKey: run.key, ...subject }, LOG_TAIL_BYTES) : undefined;
+  // An alert must go out even while the storage of logs is down.
+  const logTail = await tail?.catch(() => "");
   return { ...launch, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
 }
 
