@@ -55,6 +55,7 @@ export class Run {
   /** Unfinished instances that wait for something other than other tasks. */
   busy = 0;
   attempts = 0;
+  storedAsEnded: boolean;
   /** Dropped instances whose processes are still being stopped, by `placeOf`. */
   readonly departing = new Map<string, Instance>();
   parsingParams: Attempt | undefined;
@@ -68,6 +69,7 @@ export class Run {
     public version: VersionRecord,
   ) {
     this.graph = graphOf(version);
+    this.storedAsEnded = record.endedAt !== null;
   }
 
   get date(): number {

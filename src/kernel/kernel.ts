@@ -113,6 +113,11 @@ export function harvest(state: State): { changes: Changes; effects: Effect[] } {
   const { changes, effects } = state;
   state.changes = new Changes();
   state.effects = [];
+  for (const { key, endedAt } of changes.runs) {
+    const run = state.runs.get(key) as Run;
+    if (run.storedAsEnded) changes.revisedRuns.push(key);
+    run.storedAsEnded = endedAt !== null;
+  }
   for (const run of state.spentRuns) forgetRun(state, run);
   state.spentRuns.clear();
   return { changes, effects };

@@ -28,6 +28,8 @@ export class Changes {
   readonly runs = new Set<RunRecord>();
   /** Those of `runs` that have just ended. A note on an old run writes it again. */
   readonly endedRuns = new Set<RunRecord>();
+  /** The keys of those of `runs` that are stored as ended, and so are in the store's tallies. */
+  readonly revisedRuns: number[] = [];
   readonly instances = new Set<InstanceRecord>();
   readonly tries: TryRecord[] = [];
   /** In order. */

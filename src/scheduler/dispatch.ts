@@ -1,8 +1,9 @@
 // Completes the kernel's launches with what is stored, making jobs that an executor can run anywhere.
 import type { InputSource, Launch } from "../kernel/effects.js";
+import type { Changes } from "../model/changes.js";
 import type { CallbackJob, Job, JobInput, TaskJob } from "../model/jobs.js";
-import type { CallbackRecord } from "../model/records.js";
-import { RESULT_KEY } from "../model/values.js";
+import type { CallbackRecord, InstanceKey } from "../model/records.js";
+import { RESULT_KEY, type StoredValue } from "../model/values.js";
 import type { Logs } from "../services/logs.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
@@ -32,9 +33,30 @@ export async function inputFrom(
   return { kind: "list", values: values.filter((value) => wanted.has(value.mapIndex)) };
 }
 
-async function taskJob(from: JobSources, { sources, ...launch }: Launch & { kind: "task" }): Promise<TaskJob> {
+/** Results by where they are stored. A task's inputs were usually written by the very commit that starts it. */
+type Results = ReadonlyMap<string, StoredValue | null>;
+
+const placeOf = (runKey: number, { taskId, mapIndex }: Omit<InstanceKey, "runKey">): string =>
+  `${runKey} ${mapIndex} ${taskId}`;
+
+export function resultsIn({ values }: Changes): Results {
+  const results = new Map<string, StoredValue | null>();
+  for (const { instance, key = RESULT_KEY, value } of values) {
+    if (key === RESULT_KEY) results.set(placeOf(instance.runKey, instance), value);
+  }
+  return results;
+}
+
+async function taskJob(
+  from: JobSources,
+  { sources, ...launch }: Launch & { kind: "task" },
+  known?: Results,
+): Promise<TaskJob> {
   const inputs: TaskJob["inputs"] = {};
-  for (const [name, source] of Object.entries(sources)) inputs[name] = await inputFrom(from, launch.run.key, source);
+  for (const [name, source] of Object.entries(sources)) {
+    const value = source.kind === "value" && known?.get(placeOf(launch.run.key, source));
+    inputs[name] = value ? { kind: "value", value } : await inputFrom(from, launch.run.key, source);
+  }
   return Object.assign(launch, { inputs });
 }
 
@@ -53,7 +75,7 @@ async function callbackJob({ logs, baseUrl }: JobSources, launch: Launch & { kin
   return { ...launch, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
 }
 
-export function jobFor(from: JobSources, launch: Launch): Promise<Job> | Job {
-  if (launch.kind === "task") return taskJob(from, launch);
+export function jobFor(from: JobSources, launch: Launch, known?: Results): Promise<Job> | Job {
+  if (launch.kind === "task") return taskJob(from, launch, known);
   return launch.kind === "callback" ? callbackJob(from, launch) : launch;
 }

@@ -13,7 +13,7 @@ import { Refusal } from "../model/errors.js";
 import type { Details } from "../model/records.js";
 import { listAttempts } from "../store/attempts.js";
 import { LeaseLost, releaseLease, renewLease } from "../store/lease.js";
-import { type JobSources, jobFor } from "./dispatch.js";
+import { type JobSources, jobFor, resultsIn } from "./dispatch.js";
 import { Inbox } from "./inbox.js";
 import { BEAT_MS } from "./lease.js";
 import { ledgerOf } from "./ledger.js";
@@ -166,7 +166,7 @@ export class Scheduler extends EventEmitter<Happenings> {
       const { changes, effects, handover } = await step(this.desk, batch, { now: this.now, starting: this.starting });
       for (const event of batch.splice(0)) this.conclude(event);
       if (handover) this.options.fleet?.offer(handover.begun);
-      else await this.perform(effects);
+      else await this.perform(effects, changes);
       if (!changes.isEmpty) this.emit("commit", changes);
       this.planNextTurn(this.desk);
     } catch (error) {
@@ -218,8 +218,9 @@ export class Scheduler extends EventEmitter<Happenings> {
   }
 
   // Only after the commit: a task that ran without a recorded attempt could run twice.
-  private async perform(effects: Effect[]): Promise<void> {
+  private async perform(effects: Effect[], changes: Changes): Promise<void> {
     const { executor } = this.options;
+    const results = resultsIn(changes);
     for (const effect of effects) {
       if (effect.kind === "cancel") {
         executor?.cancel(effect.token, effect.reason);
@@ -227,7 +228,7 @@ export class Scheduler extends EventEmitter<Happenings> {
       }
       this.handedOut.add(effect.token);
       try {
-        executor?.start(await jobFor(this.options, effect), this.reports);
+        executor?.start(await jobFor(this.options, effect, results), this.reports);
       } catch (error) {
         this.reports.settled(effect.token, lost(`It could not be started: ${(error as Error).message}`));
         this.reports.exited(effect.token);

@@ -60,11 +60,11 @@ async function collect(session: Session, keys: number[], sign: 1 | -1, into: Map
 
 /** Runs `write`, which writes `changes`. Whatever changes an ended run's instances must list the run too. */
 export async function keepingTallies(session: Session, changes: Changes, write: () => Promise<void>): Promise<void> {
-  const runs = [...changes.runs];
+  if (changes.runs.size + changes.removedRuns.length + changes.removedDags.length === 0) return write();
   const differences = new Map<string, Tally>();
-  await collect(session, [...new Set([...runs.map(({ key }) => key), ...changes.removedRuns])], -1, differences);
+  await collect(session, [...new Set([...changes.revisedRuns, ...changes.removedRuns])], -1, differences);
   await write();
-  const ended = runs.flatMap(({ key, endedAt }) => (endedAt === null ? [] : key));
+  const ended = [...changes.runs].flatMap(({ key, endedAt }) => (endedAt === null ? [] : key));
   await collect(session, ended, 1, differences);
 
   const rows = [...differences.values()]
