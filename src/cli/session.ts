@@ -28,8 +28,7 @@ export type Need = "read" | "settings" | "stored" | "write" | "dags" | "parse";
 export const globalsOf = (command: CommandUnknownOpts): Globals => command.optsWithGlobals();
 
 /** A home that is named on the command line wins over a URL in the environment. */
-const urlOf = ({ url, home }: Globals): string | undefined =>
-  url ?? ((!home && process.env.MILLRACE_URL) || undefined);
+const urlOf = ({ url, home }: Globals): string | undefined => url ?? ((!home && process.env.MILLRACE_URL) || undefined);
 
 function remoteSession(baseUrl: string, token: string | undefined): Session {
   if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? "")) {
