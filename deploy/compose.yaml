@@ -63,9 +63,9 @@ services:
     command: [worker]
     depends_on: [redis]
     environment: *queue
-    # Only for the project's packages. DAG code comes from the API.
+    # Only the packages: tasks could read the project's secrets too. DAG code comes from the API.
     volumes:
-      - ${PROJECT}:/project:ro
+      - ${PROJECT}/node_modules:/project/node_modules:ro
     # How long running tasks have to finish.
     stop_grace_period: 1h
     deploy:

@@ -9,7 +9,7 @@ import type { Context, Next } from "hono";
 import { z } from "zod";
 import { type Platform, publicUrl } from "../engine/platform.js";
 import { logRefOf } from "../executors/local.js";
-import { verifyTicket } from "../executors/tickets.js";
+import { readTicket, verifyTicket } from "../executors/tickets.js";
 import { lost } from "../kernel/attempts.js";
 import type { Launch } from "../kernel/effects.js";
 import { Refusal } from "../model/errors.js";
@@ -53,7 +53,11 @@ const Tickets = z.array(text);
 const Updates = z.array(
   z.object({ ticket: text, details: z.looseObject({}).optional(), outcome: z.unknown().optional() }),
 );
-const Call = z.object({ method: text, parameters: z.array(z.object({ value: z.unknown().optional() })) });
+const Call = z.object({
+  id: text.optional(),
+  method: text,
+  parameters: z.array(z.object({ value: z.unknown().optional() })),
+});
 const FileKey = z.object({ key: text });
 
 async function bodyOf<Schema extends z.ZodType>(http: Context, schema: Schema): Promise<z.output<Schema>> {
@@ -90,8 +94,8 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
     return JSON.parse(cipher.open(attempt.launch));
   }
 
-  const serviceOf = async (http: Context): Promise<TaskService> =>
-    taskServiceFor({ ...platform, describe() {} }, await heldJob(http));
+  const serviceOf = async (http: Context, callId?: string): Promise<TaskService> =>
+    taskServiceFor({ ...platform, callId, describe() {} }, await heldJob(http));
 
   async function logOf(http: Context): Promise<LogRef> {
     const ref = logRefOf(await heldJob(http));
@@ -134,7 +138,10 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
   });
 
   answer("claim", async (http) => {
-    const claimed = await claimAttempts(database, workerOf(http), (await bodyOf(http, Tickets)).map(tokenOf));
+    const tickets = await bodyOf(http, Tickets);
+    // The worker obeys each ticket's time-out, whatever a later leader is set to. The longest is safe for all.
+    const timeoutMs = Math.ceil(tickets.reduce((most, ticket) => Math.max(most, readTicket(ticket).timeoutMs), 0));
+    const claimed = await claimAttempts(database, workerOf(http), tickets.map(tokenOf), timeoutMs);
     return (await Promise.all(claimed.map((attempt) => complete(workerOf(http), attempt)))).flat();
   });
   answer("renew", async (http) => {
@@ -151,8 +158,8 @@ export function mountWorkerRoutes(app: App, platform: Platform): App {
     await store(workerOf(http), [...new Map(updates.map((update) => [update.token, update])).values()]);
   });
   answer("call", async (http) => {
-    const service = await serviceOf(http);
-    const { method, parameters } = await bodyOf(http, Call);
+    const { id, method, parameters } = await bodyOf(http, Call);
+    const service = await serviceOf(http, id);
     if (!Object.hasOwn(service, method) || NOT_CALLED.includes(method))
       throw notFound(`Tasks cannot call "${method}".`);
     const values = parameters.map(({ value }) => value);

@@ -12,6 +12,8 @@ export interface Reports {
 export interface Executor {
   start(job: Job, reports: Reports): void;
   cancel(token: string, reason: string): void;
+  /** Leaves a cancelled job a second at most. */
+  kill(token: string): void;
   /** Kills whatever still runs. */
   close(): Promise<void>;
 }

@@ -66,9 +66,9 @@ export function openFleet(
   const open = (now = performance.now()): Watched[] =>
     [...watched.values()].map((attempt) => ({ ...attempt, silentMs: now - attempt.since }));
 
-  function afterSilence({ token, kind, worker }: OpenAttempt): Ending {
+  function afterSilence({ token, kind, worker, timeout_ms }: OpenAttempt): Ending {
     if (kind === "trigger") return { kind: "returned" };
-    const silence = `The worker ${worker} was silent for ${formatDuration(settings.workerTimeout)}, and is taken for dead.`;
+    const silence = `The worker ${worker} was silent for ${formatDuration(timeout_ms)}, and is taken for dead.`;
     return lost(carrier.causeOfSilence?.(token) ?? silence);
   }
 
@@ -89,7 +89,7 @@ export function openFleet(
     }
     for (const attempt of open(askedAt)) {
       if (attempt.worker === null && attempt.cancel !== null) await revoke(attempt, { kind: "returned" });
-      if (attempt.worker !== null && attempt.silentMs > settings.workerTimeout)
+      if (attempt.worker !== null && attempt.silentMs > attempt.timeout_ms)
         await revoke(attempt, afterSilence(attempt));
     }
   }

@@ -52,6 +52,7 @@ export function createLocalExecutor({ runtimes, serviceFor, logFor }: LocalExecu
       executions.set(token, execution);
     },
     cancel: (token, reason) => executions.get(token)?.cancel(reason),
+    kill: (token) => executions.get(token)?.kill?.(),
     async close() {
       await Promise.all(runtimes.map((runtime) => runtime.close()));
       await Promise.all(flushing);

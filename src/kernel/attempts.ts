@@ -70,11 +70,14 @@ function launchTask(state: State, instance: Instance): void {
   });
 }
 
+function claimsOfTrigger(state: State, { task: { spec } }: Instance): Attempt["claims"] {
+  return state.pools.get(spec.pool)?.includeDeferred ? [state.slots.poolClaim(spec)] : [];
+}
+
 function launchTrigger(state: State, instance: Instance): void {
   const { runKey, taskId, mapIndex, tryNumber, payload } = instance.record;
   const { run, spec } = instance.task;
-  const claims = state.pools.get(spec.pool)?.includeDeferred ? [state.slots.poolClaim(spec)] : [];
-  const { token } = track(state, { kind: "trigger", instance, run }, claims);
+  const { token } = track(state, { kind: "trigger", instance, run }, claimsOfTrigger(state, instance));
   const waitingFor = { instance: { runKey, taskId, mapIndex }, tryNumber, payload: payload ?? "" };
   state.effects.push({ kind: "trigger", token, queue: spec.queue, ...codeOf(run), ...waitingFor });
 }
@@ -100,16 +103,26 @@ function launchParams(state: State, run: Run): void {
   state.effects.push({ kind: "params", ...job, ...codeOf(run), conf, secrets });
 }
 
-/** Starts everything that there is room for. */
+/** Starts everything that there is room for. A stray trigger or parsing of params holds back only its own kind. */
 export function launchReady(state: State): void {
-  if (state.strays.size > 0) return;
+  const strays = new Set(state.strays.values());
+  if (strays.has("task") || strays.has("callback")) return;
+  const reserved: Attempt["claims"][number][] = [];
   for (const instance of state.dueTriggers) {
+    const due = instance.record.state === "deferred" && !instance.attempt && !instance.dropped;
+    if (due && strays.has("trigger")) {
+      reserved.push(...claimsOfTrigger(state, instance));
+      continue;
+    }
     state.dueTriggers.delete(instance);
-    if (instance.record.state === "deferred" && !instance.attempt && !instance.dropped) launchTrigger(state, instance);
+    if (due) launchTrigger(state, instance);
   }
+  // No task may take the pool slots of a trigger that is held back.
+  for (const { meter, amount } of reserved) meter.used += amount;
   state.slots.fill((instance) => launchTask(state, instance));
+  for (const { meter, amount } of reserved) meter.used -= amount;
   for (const run of state.unparsedRuns) {
-    if (state.sideJobs.params.used >= SIDE_JOBS_AT_ONCE) break;
+    if (strays.has("params") || state.sideJobs.params.used >= SIDE_JOBS_AT_ONCE) break;
     state.unparsedRuns.delete(run);
     launchParams(state, run);
   }

@@ -8,7 +8,7 @@ import { holdDelivery } from "./assets.js";
 import { exit, launchReady, lost, settle, track } from "./attempts.js";
 import { adoptDag } from "./dags.js";
 import type { Effect } from "./effects.js";
-import { Dag, Instance, Run } from "./entities.js";
+import { Dag, Instance, type Purpose, Run } from "./entities.js";
 import { reviewStirred } from "./flow.js";
 import { cancel, setState } from "./instances.js";
 import { adoptRun, forgetRun, reviewRun, wakeRun } from "./runs.js";
@@ -37,9 +37,13 @@ export function restore(snapshot: Snapshot, options: KernelOptions, now: number)
 }
 
 /** Each attempt that is no longer alive costs its task a try, and each live job that is not on record is stopped. */
-export function failLostAttempts(state: State, alive: ReadonlySet<string>): void {
-  for (const token of alive) if (!state.attempts.has(token)) state.strays.add(token);
-  for (const token of state.strays) state.effects.push({ kind: "cancel", token, reason: STARTING_AGAIN });
+export function failLostAttempts(
+  state: State,
+  alive: ReadonlySet<string>,
+  kinds?: ReadonlyMap<string, Purpose["kind"]>,
+): void {
+  for (const token of alive) if (!state.attempts.has(token)) state.strays.set(token, kinds?.get(token) ?? "task");
+  for (const token of state.strays.keys()) state.effects.push({ kind: "cancel", token, reason: STARTING_AGAIN });
   for (const token of [...state.attempts.keys()].filter((token) => !alive.has(token))) {
     settle(state, token, lost("The scheduler stopped while this try was running."));
     exit(state, token);

@@ -3,7 +3,7 @@ import { Refusal } from "../model/errors.js";
 import type { CallbackRecord, PoolRecord } from "../model/records.js";
 import { didYouMean } from "../model/suggest.js";
 import type { Effect } from "./effects.js";
-import type { Attempt, Dag, Instance, Meter, Run, Task } from "./entities.js";
+import type { Attempt, Dag, Instance, Meter, Purpose, Run, Task } from "./entities.js";
 import { type SlotLimits, Slots } from "./slots.js";
 import { Timers } from "./timers.js";
 
@@ -26,8 +26,8 @@ export class State {
   /** The DAGs that each asset's events go to. */
   readonly consumers = new Map<string, Set<Dag>>();
   readonly attempts = new Map<string, Attempt>();
-  /** Jobs that outlived a failed commit with no record of what they hold. Nothing starts until they have exited. */
-  readonly strays = new Set<string>();
+  /** Live jobs with no record of what they hold, and their kinds. What could clash with one waits for its exit. */
+  readonly strays = new Map<string, Purpose["kind"]>();
   readonly slots: Slots;
   readonly timers = new Timers<Instance | Run | Dag | CallbackRecord>();
   /** Callbacks and the parsing of params run beside tasks, so that a full house delays no alert. */

@@ -93,6 +93,8 @@ export interface JobHost {
 export interface Execution {
   /** Aborts the job, and kills it shortly after. */
   cancel(reason: string): void;
+  /** Cuts short the grace of a cancelled job. A runtime that gives over a second must have it. */
+  kill?(): void;
 }
 
 /** How one language's files are parsed and its jobs are run. User code runs only in its child processes. */

@@ -8,8 +8,10 @@ import type { Logs } from "../services/logs.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
 import { readValues } from "../store/xcoms.js";
+import { pause } from "../timing.js";
 
 const LOG_TAIL_BYTES = 4000;
+const LOG_TAIL_MS = 2000;
 
 export interface JobSources {
   database: Database;
@@ -70,8 +72,10 @@ function pageOf({ dagId, run, subject }: CallbackRecord): string {
 async function callbackJob({ logs, baseUrl }: JobSources, launch: Launch & { kind: "callback" }): Promise<CallbackJob> {
   const { run, subject } = launch.callback;
   const tail = run && subject ? logs.tail({ runKey: run.key, ...subject }, LOG_TAIL_BYTES) : undefined;
-  // An alert must go out even while the storage of logs is down.
-  const logTail = await tail?.catch(() => "");
+  // An alert must go out even while the storage of logs is down or slow, and other jobs wait behind this one.
+  const read = new AbortController();
+  const logTail = tail && (await Promise.race([tail.catch(() => ""), pause(LOG_TAIL_MS, read.signal).then(() => "")]));
+  read.abort();
   return { ...launch, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
 }
 

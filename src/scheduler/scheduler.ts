@@ -188,7 +188,8 @@ export class Scheduler extends EventEmitter<Happenings> {
         const callback = callbacks.get(callback_id ?? -1);
         if (callback) adoptCallback(state, callback, token);
       }
-      failLostAttempts(state, new Set(attempts.map(({ token }) => token)));
+      const kinds = new Map(attempts.map(({ token, kind }) => [token, kind]));
+      failLostAttempts(state, new Set(kinds.keys()), kinds);
     }
     return { state, ledger };
   }

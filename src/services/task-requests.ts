@@ -25,6 +25,7 @@ interface Asker {
   submit: Submit;
   secrets: Partial<Pick<Secrets, "variables">>;
   job: Job;
+  callId?: string;
   runKey(): number;
 }
 
@@ -36,6 +37,15 @@ function shelfOf(asker: Asker, scope: KeptScope): Shelf {
   if ("dag" in scope) return { scope: `dag ${scope.dag}`, runKey: null };
   const runKey = asker.runKey();
   return { scope: `task ${runKey} ${scope.mapIndex} ${scope.taskId}`, runKey };
+}
+
+/** Notes that this call makes a run. If the run `exists`, answers whether an earlier sending of the call noted that. */
+async function isMaker({ database, cipher, job, callId }: Asker, exists: boolean): Promise<boolean> {
+  if (callId === undefined || job.kind !== "task") return !exists;
+  const shelf = { scope: `calls ${job.token}`, runKey: job.run.key };
+  if (exists) return (await readKept(database, cipher, shelf, callId)).length > 0;
+  await writeKept(database, cipher, shelf, { key: callId, value: { encoding: "json", text: "true" } });
+  return true;
 }
 
 function variablesOf({ secrets }: Asker): Secrets["variables"] {
@@ -57,13 +67,15 @@ const HANDLERS: { [N in RequestName]: (asker: Asker, input: RequestInput<N>) => 
     const tasks = version.spec.tasks.map(({ id, group }) => ({ id, group }));
     return { paused, scheduledSince, nextDate: nextTick?.logicalDate, consumes, file, owner, tags, groups, tasks };
   },
-  async startRun({ database, submit }, { clearExisting, ...run }) {
+  async startRun(asker, { clearExisting, ...run }) {
+    const { database, submit } = asker;
     const { dagId, runId } = run;
     const exists = (await countRuns(database, { dagId, runIds: [runId] })) > 0;
     const triggeredBy = run.partition?.events ? "asset" : "operator";
-    if (!exists) await submit("trigger", { ...run, triggeredBy, idempotent: true });
+    const makes = await isMaker(asker, exists);
+    if (makes) await submit("trigger", { ...run, triggeredBy, idempotent: true });
     else if (clearExisting) await submit("clear", { dagId, runId });
-    return !exists || clearExisting === true;
+    return makes || clearExisting === true;
   },
 
   values: ({ database, cipher }, filter) => lookUpValues(database, cipher, filter),

@@ -16,6 +16,8 @@ export interface TaskBackend {
   files: Pick<Files, "save" | "open">;
   secrets: Pick<Secrets, "variable" | "connection"> & Partial<Pick<Secrets, "variables">>;
   submit: Submit;
+  /** Of a worker's call, which comes again if its answer is lost. */
+  callId?: string;
   describe(token: string, details: Details): void;
 }
 

@@ -43,14 +43,14 @@ export async function writeHandover(session: Session, { begun, cancelled, ended 
   if (ended.length > 0) await remove(session, { tokens: JSON.stringify(ended) });
 }
 
-export function listAttempts({ queries }: Session): Promise<Pick<AttemptRow, "token" | "callback_id">[]> {
-  return queries.selectFrom("attempts").select(["token", "callback_id"]).execute();
+export function listAttempts({ queries }: Session): Promise<Pick<AttemptRow, "token" | "kind" | "callback_id">[]> {
+  return queries.selectFrom("attempts").select(["token", "kind", "callback_id"]).execute();
 }
 
 const selectOpen = prepared((queries) =>
   queries
     .selectFrom("attempts")
-    .select(["token", "kind", "queue", "priority", "callback_id", "worker", "beat", "cancel", "details"])
+    .select(["token", "kind", "queue", "priority", "callback_id", "worker", "timeout_ms", "beat", "cancel", "details"])
     .where("outcome", "is", null),
 );
 
@@ -86,9 +86,9 @@ export async function findLaunch(
 
 type Held = { worker: string; tokens: string };
 
-const claim = prepared((queries, { worker, tokens }: Held, dialect) =>
+const claim = prepared((queries, { worker, tokens, timeoutMs }: Held & { timeoutMs: number }, dialect) =>
   unended(queries)
-    .set((row) => ({ worker, beat: row("beat", "+", 1) }))
+    .set((row) => ({ worker, timeout_ms: timeoutMs, beat: row("beat", "+", 1) }))
     .where(among(dialect, tokens))
     .where("cancel", "is", null)
     .where((row) => row.or([row("worker", "is", null), row("worker", "=", worker)]))
@@ -100,8 +100,9 @@ export function claimAttempts(
   session: Session,
   worker: string,
   tokens: string[],
+  timeoutMs: number,
 ): Promise<Pick<AttemptRow, "token" | "launch">[]> {
-  return claim(session, { worker, tokens: JSON.stringify(tokens) });
+  return claim(session, { worker, tokens: JSON.stringify(tokens), timeoutMs });
 }
 
 const renew = prepared((queries, { worker, tokens }: Held, dialect) =>

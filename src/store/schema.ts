@@ -43,6 +43,8 @@ export interface Tables {
     callback_id: number | null;
     launch: string;
     worker: string | null;
+    /** How long its worker may be silent, by the ticket that it was claimed with. */
+    timeout_ms: Generated<number>;
     /** Counts its worker's claim and renewals. */
     beat: Generated<number>;
     /** Why it is to be stopped. */

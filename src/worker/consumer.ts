@@ -10,6 +10,7 @@ import {
   SIDE_QUEUE,
   subscribe,
   taskQueue,
+  triggerQueue,
 } from "../executors/queue/redis.js";
 import type { Environment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
@@ -67,10 +68,7 @@ export function startConsumer(
     const consumer = new QueueWorker<string>(
       name,
       async (job) => {
-        if (state !== "working") return;
-        // A deferred task holds no slot.
-        if (job.name === "trigger") void worker.run(job.data);
-        else await run(job.data);
+        if (state === "working") await run(job.data);
       },
       options,
     );
@@ -80,9 +78,11 @@ export function startConsumer(
 
   const consumers = [
     consume(SIDE_QUEUE, SIDE_JOBS_AT_ONCE, (ticket) => worker.run(ticket)),
-    ...Object.entries(slots).map(([queue, count]) =>
+    ...Object.entries(slots).flatMap(([queue, count]) => [
       consume(taskQueue(queue), count, (ticket) => runTask(queue, ticket)),
-    ),
+      // A deferred task holds no slot.
+      consume(triggerQueue(queue), SIDE_JOBS_AT_ONCE, async (ticket) => void worker.run(ticket)),
+    ]),
   ];
   const listener = subscribe(connect(settings, warn), channels.rollCall, announce, announce);
   const announcing = setInterval(announce, ANNOUNCE_MS);

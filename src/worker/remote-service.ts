@@ -52,7 +52,7 @@ export function remoteService(
     (method: string) =>
     async (...parameters: unknown[]): Promise<unknown> => {
       // A list would turn an argument that was left out into null.
-      const body = { method, parameters: parameters.map((value) => ({ value })) };
+      const body = { id: randomUUID(), method, parameters: parameters.map((value) => ({ value })) };
       return (await api.call<{ result: unknown }>({ ...line, path: "call", body, timeoutMs: CALL_MS })).result;
     };
   return new Proxy(own, {

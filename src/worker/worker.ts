@@ -27,9 +27,10 @@ const RENEW_TIMEOUT_MS = 3000;
 /** With this many attempts in hand, a request waits a moment for others to share it and its commit. */
 const BUSY = { attempts: 3, gatherMs: 3 };
 const GUARD_MS = 250;
-/** Before a lease runs out, its job is stopped with this much to spare; failing that, the whole worker is killed. */
+/** This long before a lease runs out its job is told to stop, then killed; failing that, the whole worker is. */
 const STOP_MARGIN_MS = 4000;
-const KILL_MARGIN_MS = 1000;
+const KILL_MARGIN_MS = 2500;
+const WATCHDOG_MARGIN_MS = 1000;
 
 interface Held extends Line {
   timeoutMs: number;
@@ -232,6 +233,7 @@ export class Worker {
       if (cancel === undefined && claimed) {
         const waits = held.job?.kind === "trigger";
         this.executor.cancel(token, waits ? STARTING_AGAIN : "It is no longer this worker's to run.");
+        this.executor.kill(token);
         held.hangUp();
       } else if (held.job && held.details !== held.detailsSent) {
         held.detailsSent = held.details;
@@ -252,6 +254,7 @@ export class Worker {
       held.handBack = waits;
       const cutOff = `The worker ${this.name} lost contact with the API, and stopped this try.`;
       this.executor.cancel(token, waits ? STARTING_AGAIN : cutOff);
+      if (held.expiresAt - performance.now() < KILL_MARGIN_MS) this.executor.kill(token);
     }
     if (this.armed) this.armWatchdog();
   }
@@ -259,7 +262,8 @@ export class Worker {
   private armWatchdog(): void {
     let first = Number.POSITIVE_INFINITY;
     for (const { job, expiresAt } of this.held.values()) if (job) first = Math.min(first, expiresAt);
-    if (this.armed || Number.isFinite(first)) this.options.watchdog?.allow(first - KILL_MARGIN_MS - performance.now());
+    if (this.armed || Number.isFinite(first))
+      this.options.watchdog?.allow(first - WATCHDOG_MARGIN_MS - performance.now());
     this.armed = Number.isFinite(first);
   }
 }

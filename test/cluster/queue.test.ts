@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFailed, test } from "vitest";
 import { ticketFor } from "../../src/executors/tickets.js";
+import { WorkerApi } from "../../src/worker/api.js";
 import { PYTHON } from "../python/airflow.js";
 import { describeWithAirflow } from "../python/support.js";
+import { isAlive } from "../runners/harness.js";
 import { eventually, testProject } from "../support/cli.js";
 import { testEngine } from "../support/engine.js";
 import { tempFolder } from "../support/folders.js";
@@ -20,6 +22,7 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
 
   async function cluster(source: string, more: Record<string, unknown> = {}) {
     const marks = tempFolder();
+    const temporary = tempFolder();
     const airflow = { AIRFLOW_HOME: join(marks, "airflow") };
     const redisPrefix = randomUUID();
     const databaseUrl = await databaseOn(postgres.uri);
@@ -39,6 +42,7 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
       MILLRACE_REDIS_PREFIX: redisPrefix,
       MILLRACE_API_URL: api.url,
       MARKS: marks,
+      TMPDIR: temporary,
       MILLRACE_PYTHON: PYTHON,
       ...airflow,
     };
@@ -53,6 +57,9 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
       api,
       settings,
       worker,
+      cleanTemporary() {
+        for (const name of readdirSync(temporary)) rmSync(join(temporary, name), { recursive: true });
+      },
       mark: (name: string) => writeFileSync(join(marks, name), ""),
       marked: (name: string) =>
         eventually(() => existsSync(join(marks, name)) && readFileSync(join(marks, name), "utf8")),
@@ -211,9 +218,46 @@ describeWith(["postgres", "redis-server"], "the queue executor", () => {
     expect((await post("worker/call", ticket, holder, variable)).status).toBe(409);
   });
 
+  test("an attempt keeps its ticket's time-out under a leader with a shorter one", async () => {
+    const before = await cluster(WAITING, { workerTimeout: "1h" });
+    const frozen = before.worker();
+    const run = await before.trigger("d");
+    await before.marked("started");
+    await before.api.close();
+    await before.stop();
+    const after = await testEngine({ folder: before.folder, settings: { ...before.settings, workerTimeout: "6s" } });
+    const { queries } = after.platform.database;
+    const held = await queries.selectFrom("attempts").selectAll().executeTakeFirst();
+    expect(held.timeout_ms).toBe(3_600_000);
+    frozen.child.kill("SIGKILL");
+    await queries.updateTable("attempts").set({ timeout_ms: 1000 }).execute();
+    expect((await after.ended(run)).task("t").error.message).toMatch(/silent for 1 ?s/);
+  });
+
+  test("a call that is sent again is told that it made its run, and another call is not", async () => {
+    const { trigger, marked, worker, api, platform } = await cluster(
+      `${WAITING} export const child = dag("child", {}, (d) => { d.task("t", () => {}); });`,
+    );
+    const running = worker();
+    await trigger("d");
+    await marked("started");
+    const held = await platform.database.queries.selectFrom("attempts").selectAll().executeTakeFirst();
+    const ticket = ticketFor(platform.cipher, held.token, 12_000);
+    const parameters = [{ value: "startRun" }, { value: { dagId: "child", runId: "one" } }];
+    const line = new WorkerApi([api.url], held.worker, () => {});
+    const call = (id: string) => line.call({ path: "call", ticket, body: { id, method: "request", parameters } });
+    expect([await call("a"), await call("a"), await call("b")]).toEqual(
+      [true, true, false].map((result) => ({ result })),
+    );
+    running.child.kill("SIGKILL");
+  });
+
   describeWithAirflow("with Airflow's Python DAGs", () => {
-    test("a worker runs a task, with a variable and an XCom, and waits for a deferred one", async () => {
-      const { platform, write, until, run, worker } = await cluster("", { python: PYTHON, parseTimeout: "2m" });
+    test("a worker runs a task, with a variable and an XCom, a deferred one, and both after /tmp is cleaned", async () => {
+      const { platform, write, until, run, worker, cleanTemporary } = await cluster("", {
+        python: PYTHON,
+        parseTimeout: "2m",
+      });
       await platform.secrets.variables.set("greeting", { value: "hello" });
       worker();
       write({
@@ -243,6 +287,68 @@ with DAG("python"):
         "HELLO",
         expect.stringContaining("got hello"),
       ]);
+      cleanTemporary();
+      expect(await (await run("python")).value("last")).toBe("HELLO");
+    });
+
+    test("a trigger runs while every slot is taken", async () => {
+      const { platform, write, until, trigger, when, worker } = await cluster("", {
+        python: PYTHON,
+        parseTimeout: "2m",
+      });
+      const full = worker("-c", "1");
+      write({
+        "python.py": `
+import time
+from datetime import timedelta
+from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+from airflow.sdk import DAG, BaseOperator, task
+
+class Wait(BaseOperator):
+    def execute(self, context):
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=1)), method_name="execute")
+
+with DAG("python"):
+    Wait(task_id="wait", priority_weight=9)
+    task(task_id="hog")(lambda: time.sleep(600))()
+`,
+      });
+      await until(() => platform.database.queries.selectFrom("dags").select("id").executeTakeFirst());
+      const run = await trigger("python");
+      await when(run, ({ states }) => states.wait === "deferred");
+      const fired = await when(run, ({ states }) => states.wait !== "deferred");
+      expect(fired.states).toEqual({ wait: "scheduled", hog: "running" });
+      full.child.kill("SIGKILL");
+    });
+
+    test("a task with a slow on_kill is killed before its lease ends, and its worker lives", async () => {
+      const settings = { python: PYTHON, parseTimeout: "2m", workerTimeout: "8s" };
+      const { platform, write, until, trigger, marked, worker, api } = await cluster("", settings);
+      const cutOff = worker();
+      write({
+        "python.py": `
+import os, pathlib, time
+from airflow.sdk import DAG, BaseOperator
+
+class Slow(BaseOperator):
+    def execute(self, context):
+        pathlib.Path(os.environ["MARKS"], "started").write_text(str(os.getpid()))
+        time.sleep(600)
+
+    def on_kill(self):
+        time.sleep(600)
+
+with DAG("python"):
+    Slow(task_id="t")
+`,
+      });
+      await until(() => platform.database.queries.selectFrom("dags").select("id").executeTakeFirst());
+      await trigger("python");
+      const pid = await marked("started");
+      await api.close();
+      await eventually(() => !isAlive(pid));
+      expect(isAlive(cutOff.child.pid)).toBe(true);
+      cutOff.child.kill("SIGKILL");
     });
   });
 

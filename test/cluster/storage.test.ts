@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { jobFor } from "../../src/scheduler/dispatch.js";
 import { createLogs } from "../../src/services/logs.js";
 import { eventually } from "../support/cli.js";
 import { testEngine } from "../support/engine.js";
@@ -25,6 +26,13 @@ async function checkPieces(logs) {
   expect(await read({ offset: 3, maxBytes: 50 })).toEqual(["two"]);
   expect(await logs.tail(ref, 10)).toBe("four");
 }
+
+test("a callback goes without its log's tail when the storage does not answer", async () => {
+  const sources = { logs: { tail: () => new Promise(() => {}) }, baseUrl: () => "" };
+  const callback = { dagId: "d", run: { key: 1, id: "r" }, subject: { taskId: "t", mapIndex: -1, tryNumber: 1 } };
+  const job = await jobFor(sources as never, { kind: "callback", callback } as never);
+  expect(job).toMatchObject({ logTail: undefined, url: "/dags/d/runs/r/tasks/t" });
+});
 
 test("a log on disk takes each piece once", () => checkPieces(createLogs(tempFolder())));
 

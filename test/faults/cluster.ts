@@ -148,7 +148,10 @@ export default async function cluster({ folder, short }: Scenario): Promise<void
     const excused = (await fault()) === "excused";
     (await startSentinel()).release();
     sentinel.release();
-    if (excused) return;
+    if (excused) {
+      say(`  NOT CHECKED: that it cost no try, since the outage passed ${BEARABLE_OUTAGE_MS / 1000} s.`);
+      return;
+    }
     await sentinel.entry("end", 1);
     assert.deepEqual(
       ledger().filter(({ tryNumber }) => tryNumber > 1),

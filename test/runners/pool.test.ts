@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, utimesSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { httpServer } from "../support/http.js";
@@ -20,6 +20,17 @@ test("a runner is reused, but not by a fresh task or a callback, and ends when i
   expect(isAlive(fresh.value)).toBe(false);
   await expect.poll(() => isAlive(warm), patiently).toBe(false);
   expect(await pid()).not.toBe(warm);
+});
+
+test("a bundle is unpacked again after its folder was removed, or emptied", async () => {
+  const { run, options } = await startPool({ one: "return 1" });
+  const fresh = async () => (await run("one", { isolation: "fresh" })).value;
+  const bundles = join(options.cacheFolder, "bundles");
+  await fresh();
+  rmSync(options.cacheFolder, { recursive: true });
+  expect(await Promise.all([fresh(), fresh()])).toEqual([1, 1]);
+  rmSync(join(bundles, readdirSync(bundles)[0], "code"), { recursive: true });
+  expect(await fresh()).toBe(1);
 });
 
 test("a burst of quick tasks shares runners, and tasks that wait all get one", async () => {

@@ -27,6 +27,7 @@ export class ByHand {
   /** The tokens of jobs that have not exited, by name: `run/task/index`, or `callback`. */
   readonly jobs = new Map<string, string>();
   readonly started: string[] = [];
+  private readonly kinds = new Map();
   private readonly store = new MemoryLedger();
   private readonly ledger: Ledger;
   private state: State | undefined;
@@ -94,13 +95,14 @@ export class ByHand {
     if (!this.state) {
       const options = { parallelism: 32, queues: {}, trial: false, alerts: [], newToken: () => `${++this.serial}` };
       this.state = restore(await ledger.snapshot(), options, now);
-      failLostAttempts(this.state, new Set(this.jobs.values()));
+      failLostAttempts(this.state, new Set(this.jobs.values()), this.kinds);
     }
     const { effects } = await step({ state: this.state, ledger }, batch, { now, starting: true });
     for (const effect of effects) {
       if (effect.kind === "cancel") continue;
       const name = effect.kind === "task" ? `${effect.run.id}/${effect.taskId}/${effect.mapIndex}` : effect.kind;
       this.jobs.set(name, effect.token);
+      this.kinds.set(effect.token, effect.kind);
       this.started.push(name);
     }
     if (isRestless(this.state)) await this.send([]);

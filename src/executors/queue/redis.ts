@@ -20,8 +20,11 @@ export interface Announcement {
 
 /** BullMQ allows no colon in a name. */
 export const taskQueue = (queue: string): string => `tasks-${encodeURIComponent(queue)}`;
+/** Apart from the tasks, so that a trigger waits for no slot. */
+export const triggerQueue = (queue: string): string => `triggers-${encodeURIComponent(queue)}`;
 
 export function queueOf({ kind, queue }: Pick<Job, "kind" | "queue">): string {
+  if (kind === "trigger") return triggerQueue(queue);
   return kind === "callback" || kind === "params" ? SIDE_QUEUE : taskQueue(queue);
 }
 

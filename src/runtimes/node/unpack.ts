@@ -49,6 +49,9 @@ export function unpackInto(folder: string, bundle: Bundle, dagsFolder: string): 
   return code;
 }
 
+/** A cleaner of temporary files may have removed the folder, or emptied it. */
+export const isUnpacked = (code: string): boolean => existsSync(join(code, MANIFEST_FILE));
+
 /** A folder for `loadDags`. It appears whole or not at all, so several processes may share the cache. */
 export async function unpackBundle(
   bundle: Bundle,
@@ -60,6 +63,8 @@ export async function unpackBundle(
     .update(JSON.stringify([manifest.root, links]))
     .digest("hex");
   const folder = join(options.cacheFolder, "bundles", `${bundle.hash}-${place.slice(0, 12)}`);
+  const code = join(folder, CODE_FOLDER);
+  if (existsSync(folder) && !isUnpacked(code)) rmSync(folder, { recursive: true, force: true });
   if (!existsSync(folder)) {
     mkdirSync(dirname(folder), { recursive: true });
     const draft = mkdtempSync(`${folder}.`);
@@ -71,5 +76,5 @@ export async function unpackBundle(
       if (!existsSync(folder)) throw error;
     }
   }
-  return join(folder, CODE_FOLDER);
+  return code;
 }

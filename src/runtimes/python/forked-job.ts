@@ -21,11 +21,13 @@ export interface Assignment<J> {
   folder: string;
   /** Its reason is for the user. */
   signal: AbortSignal;
+  /** Ends the grace that follows `signal`. */
+  killed: AbortSignal;
 }
 
 /** Resolves when nothing of the job runs any more. Airflow runs a task's callbacks in its process, before that. */
 export async function runInFork(
-  { job, host, warm, folder, signal }: Assignment<TaskJob | CallbackJob>,
+  { job, host, warm, folder, signal, killed }: Assignment<TaskJob | CallbackJob>,
   loadTimeoutMs: number,
 ): Promise<Outcome> {
   const fork = await warm.fork();
@@ -63,6 +65,8 @@ export async function runInFork(
   allow("Loading the DAG's file", loadTimeoutMs);
   const cancel = (): void => stop(cancelled(signal.reason));
   signal.addEventListener("abort", cancel);
+  killed.addEventListener("abort", fork.kill);
+  if (killed.aborted) fork.kill();
   if (signal.aborted) cancel();
   else tell(fork.control, { kind: job.kind, job, folder });
 

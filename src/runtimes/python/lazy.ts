@@ -14,7 +14,10 @@ export function pythonRuntime(options: RuntimeOptions): Runtime {
     parse: async (file) => (await load()).parse(file),
     run(job, host): Execution {
       const execution = load().then((runtime) => runtime.run(job, host));
-      return { cancel: (reason) => void execution.then(({ cancel }) => cancel(reason)) };
+      return {
+        cancel: (reason) => void execution.then(({ cancel }) => cancel(reason)),
+        kill: () => void execution.then(({ kill }) => kill()),
+      };
     },
     close: async () => (await loading)?.close(),
   };

@@ -35,9 +35,10 @@ export class PythonRuntime {
     return result;
   }
 
-  run(job: Job, host: JobHost): Execution {
+  run(job: Job, host: JobHost): Required<Execution> {
     const controller = new AbortController();
-    const finished = this.outcomeOf(job, host, controller.signal)
+    const killer = new AbortController();
+    const finished = this.outcomeOf(job, host, controller.signal, killer.signal)
       .catch(({ message }: Error): Outcome => {
         const waitsOn = this.closed && job.kind === "trigger";
         return waitsOn ? { kind: "defer", payload: job.payload } : failed({ name: "StartError", message });
@@ -48,7 +49,7 @@ export class PythonRuntime {
         host.exited();
       });
     this.running.set(controller, finished);
-    return { cancel: (reason) => controller.abort(reason) };
+    return { cancel: (reason) => controller.abort(reason), kill: () => killer.abort() };
   }
 
   async close(): Promise<void> {
@@ -60,14 +61,14 @@ export class PythonRuntime {
     await Promise.all([closing, ...this.running.values()]);
   }
 
-  private async outcomeOf(job: Job, host: JobHost, signal: AbortSignal): Promise<Outcome> {
+  private async outcomeOf(job: Job, host: JobHost, signal: AbortSignal, killed: AbortSignal): Promise<Outcome> {
     // The conf has passed the params' schema, and Airflow merges the defaults in for each task.
     if (job.kind === "params") {
       return { kind: "success", value: { encoding: "json", text: job.conf, secrets: job.secrets } };
     }
     const folder = await this.unpacked(job.code?.bundle as string);
     await this.started().ready;
-    const assignment = { host, warm: this.started(), folder, signal };
+    const assignment = { host, warm: this.started(), folder, signal, killed };
     if (job.kind === "trigger") return this.triggerer.run({ ...assignment, job });
     return runInFork({ ...assignment, job }, this.options.parseTimeoutMs);
   }

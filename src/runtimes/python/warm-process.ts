@@ -1,8 +1,8 @@
 // One Python process imports Airflow and forks for each job. Forks call back on a socket that only this user can reach.
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { installed } from "../../installation.js";
 import { afterPendingInput } from "../job-output.js";
@@ -37,16 +37,16 @@ export class WarmProcess {
   readonly ready: Promise<void>;
   readonly ended: Promise<string>;
   private readonly process: SupervisedProcess;
+  // The cache's path may be too long for a socket.
+  private readonly address = join(mkdtempSync(join(tmpdir(), "millrace-python-")), "socket");
+  private readonly server = createServer((socket) => this.greet(socket)).listen(this.address);
   private readonly expected = new Map<string, (socket: Socket, pid: number) => void>();
   private readonly exits = new Map<number, (how: string) => void>();
   private readonly preloaded = new Set<string>();
   private last = 0;
 
   constructor({ python = "python3", dagsFolder, cacheFolder, environment }: RuntimeOptions) {
-    // The cache's path may be too long for a socket.
-    const folder = mkdtempSync(join(tmpdir(), "millrace-python-"));
-    const address = join(folder, "socket");
-    const server = createServer((socket) => this.greet(socket)).listen(address);
+    const { address, server } = this;
     const parameters = [installed("python", "start.py"), address, dagsFolder, join(cacheFolder, "python")];
     this.process = new SupervisedProcess(python, parameters, {
       env: environment,
@@ -61,7 +61,7 @@ export class WarmProcess {
     }
     this.ended = this.process.ended.then((how) => {
       server.close();
-      rmSync(folder, { recursive: true, force: true });
+      rmSync(dirname(address), { recursive: true, force: true });
       for (const exit of this.exits.values()) exit(`was lost, since the Python process that it came from ${how}`);
       return how;
     });
@@ -85,6 +85,7 @@ export class WarmProcess {
 
   /** The connection that a fork will open under the name that is answered. */
   expect(accept: (socket: Socket, pid: number) => void): { name: string; forget(): void } {
+    if (this.server.listening && !existsSync(this.address)) this.listenAgain();
     const name = String(++this.last);
     this.expected.set(name, accept);
     return { name, forget: () => this.expected.delete(name) };
@@ -141,6 +142,13 @@ export class WarmProcess {
   async close(): Promise<void> {
     this.process.kill();
     await this.ended;
+  }
+
+  /** After a cleaner of temporary files. The folder is made anew, so that it is surely this user's. */
+  private listenAgain(): void {
+    rmSync(dirname(this.address), { recursive: true, force: true });
+    mkdirSync(dirname(this.address), { mode: 0o700 });
+    this.server.close().listen(this.address);
   }
 
   private send(order: object): void {

@@ -13,7 +13,7 @@ export const initial = ({ generatedKey, bytes, clustered }: Ddl): string[] => [
     created_at bigint not null)`,
   `create table attempts (token text primary key, kind text not null, queue text not null, priority integer not null,
     callback_id bigint, launch text not null, worker text, beat integer not null default 0, cancel text, details text,
-    outcome text)`,
+    outcome text, timeout_ms bigint not null default 0)`,
   `create table processes (name text primary key, kind text not null, host text not null, pid integer not null,
     beat_at bigint not null, slots text, running integer not null, draining integer not null)`,
   "create table counters (id integer primary key, value text not null)",

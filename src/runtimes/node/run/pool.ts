@@ -43,9 +43,7 @@ class Pool implements RunnerPool {
 
   run(job: Job, host: JobHost): Execution {
     const assignment: Assignment = { job, host };
-    const folder = job.code && !this.closed ? this.folderOf(job.code.bundle) : undefined;
-    if (typeof folder === "object") void this.submitWhenUnpacked(assignment, folder);
-    else this.submit(assignment, folder);
+    this.accept(assignment);
     return { cancel: (reason) => this.cancel(assignment, reason) };
   }
 
@@ -56,6 +54,19 @@ class Pool implements RunnerPool {
     for (const runner of this.runners.keys()) runner.retire(SHUT_DOWN);
     await Promise.all(this.closing);
     this.deliver();
+  }
+
+  private accept(assignment: Assignment): void {
+    const { code } = assignment.job;
+    const folder = code && !this.closed ? this.folderOf(code.bundle) : undefined;
+    if (typeof folder === "object") void this.submitWhenUnpacked(assignment, folder);
+    else this.submit(assignment, folder);
+  }
+
+  private unpackAgain(assignment: Assignment): void {
+    const bundle = assignment.job.code?.bundle as string;
+    if (this.folders.get(bundle) === assignment.folder) this.folders.delete(bundle);
+    this.accept(assignment);
   }
 
   private folderOf(bundle: string): string | Promise<string> {
@@ -116,6 +127,7 @@ class Pool implements RunnerPool {
       runner = new Runner(this.options, {
         free: (freed, last) => this.onFree(freed, last),
         finished: ({ host }, outcome) => this.onFinished(host, outcome, lane),
+        declined: (assignment) => this.unpackAgain(assignment),
         gone: (ended, startFailure) => this.onGone(ended, startFailure),
       });
     } catch (error) {

@@ -8,6 +8,7 @@ import type { JobHost, RuntimeOptions } from "../../runtime.js";
 import { newScratchFolder, removeScratch } from "../../scratch.js";
 import { cancelled, failed, type Stop, startTimer, timedOut } from "../../stops.js";
 import { SupervisedProcess } from "../../supervised-process.js";
+import { isUnpacked } from "../unpack.js";
 import { type Done, encodeMessage, lineReader, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
 
 /** Between aborting a job's signal and killing its processes. */
@@ -29,6 +30,8 @@ export interface RunnerEvents {
   free(runner: Runner, last?: { job: Job; done: Done }): void;
   /** All of the job's output is written, and nothing of it runs. */
   finished(assignment: Assignment, outcome: Outcome): void;
+  /** It has not taken the job, since the job's folder is no longer there. */
+  declined(assignment: Assignment): void;
   /** `startFailure` is given if it never became ready. */
   gone(runner: Runner, startFailure?: Outcome): void;
 }
@@ -86,6 +89,11 @@ export class Runner {
   start(assignment: Assignment): void {
     const { job, folder } = assignment;
     const loading = !this.loaded.has(folder);
+    if (loading && folder !== undefined && !isUnpacked(folder)) {
+      this.events.declined(assignment);
+      this.becomeFree();
+      return;
+    }
     assignment.runner = this;
     this.current = { assignment };
     this.enter(loading ? "loading" : "running");
