@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { findProgram } from "./test/support/find-program.js";
@@ -23,6 +24,8 @@ export default defineConfig({
     ],
   },
   test: {
+    // Many suites mostly wait, on servers and on leases.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     projects: [
