@@ -204,6 +204,8 @@ def run_callback(channel: Channel, job: Json, overlay: Overlay) -> None:
     elif not (task_id and supervisor.kept(f"{NOTIFIED_KEY}/{subject['tryNumber']}")):
         dag = load_dag(overlay, job["code"], task_id)
         run = find_run(channel, dag.dag_id, runIds=[facts["id"]]) or run_from_facts(dag.dag_id, facts)
+        if "secretConf" in job:
+            run["conf"] = loaded(job["secretConf"])
         context: Any = {"dag": dag, "run_id": facts["id"]}
         if task := dag.task_dict.get(subject["taskId"]) if subject else next(iter(dag.leaves), None):
             instance = instance_of(task, run, subject or {"mapIndex": -1, "tryNumber": 1})

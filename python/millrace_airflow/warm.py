@@ -83,6 +83,7 @@ def serve(address: str, root: str, cache: str) -> None:
     try:
         import_airflow(root, cache)
         importlib.import_module(".jobs", __package__).warm_up()
+        secrets = sorted(set(importlib.import_module(".config_secrets", __package__).config_secrets()))
     except Exception:
         report("unfit", reason=f"Airflow could not be imported by {sys.executable}:\n{traceback.format_exc(limit=-3)}")
         return
@@ -92,7 +93,7 @@ def serve(address: str, root: str, cache: str) -> None:
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    report("ready")
+    report("ready", secrets=secrets)
 
     forks: dict[int, int] = {}
     pending = b""

@@ -4,7 +4,7 @@ import ignore, { type Ignore } from "ignore";
 import type { Runtime } from "../runtimes/runtime.js";
 import { cachedByFile, statsOf } from "./file-cache.js";
 
-export type Parser = Pick<Runtime, "extensions" | "claims" | "parse">;
+export type Parser = Pick<Runtime, "extensions" | "claims" | "claimsBinary" | "parse">;
 
 export interface Listing {
   /** What the DAG folder resolves to. Absent if it does not exist. */
@@ -36,8 +36,9 @@ export function createFinder(dagsFolder: string, parsers: Parser[]): () => Listi
   const parsersFor = (path: string): Parser[] => parsers.filter(({ extensions }) => extensions.includes(extname(path)));
   const claimant = cachedByFile((path) => {
     try {
-      const source = readFileSync(path, "utf8");
-      return parsersFor(path).find((parser) => parser.claims(source));
+      return parsersFor(path).find(
+        (parser) => parser.claimsBinary?.(path) ?? parser.claims(readFileSync(path, "utf8")),
+      );
     } catch {
       // Parsing it will tell the user what is wrong.
       return parsersFor(path)[0];

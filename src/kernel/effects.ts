@@ -10,7 +10,7 @@ export type InputSource =
 /** A job, less what has to be read from the store. */
 export type Launch =
   | (Omit<TaskJob, "inputs" | "events"> & { sources: Record<string, InputSource> })
-  | Omit<CallbackJob, "logTail" | "url">
+  | Omit<CallbackJob, "secretConf" | "logTail" | "url">
   | ParamsJob
   | TriggerJob;
 

@@ -67,6 +67,8 @@ export interface CallbackJob extends JobBase {
   /** Null for an alert from the settings. */
   code: CodeRef | null;
   callback: CallbackRecord;
+  /** For a Python callback, the run's conf unmasked, if it holds a secret. */
+  secretConf?: StoredValue;
   logTail?: string;
   /** The page of the run or task. */
   url: string;

@@ -11,6 +11,7 @@ const MAX_TEXT_LENGTH = 16 * 1024;
 /** Teaches `masker` the secrets in the values that a job is given. */
 export function learnFromJob(job: Job, masker: Masker): void {
   if (job.kind === "params") learn(job, masker);
+  if (job.kind === "callback") learn(job.secretConf, masker);
   if (job.kind !== "task") return;
   learn(job.params, masker);
   for (const { payload } of job.events ?? []) learn(payload, masker);

@@ -103,6 +103,8 @@ export interface Runtime {
   readonly extensions: readonly string[];
   /** A quick look at whether a file with one of these extensions may declare DAGs. */
   claims(source: string): boolean;
+  /** The same, for a file that is not text. No answer leaves it to `claims`. */
+  claimsBinary?(path: string): boolean | undefined;
   /** `file` is relative to the DAG folder. A broken or hanging file resolves, with its error. */
   parse(file: string): Promise<ParseResult>;
   run(job: Job, host: JobHost): Execution;

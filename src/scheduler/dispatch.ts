@@ -7,6 +7,7 @@ import { RESULT_KEY, type StoredValue } from "../model/values.js";
 import type { Logs } from "../services/logs.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
+import { lookUpSecretConf } from "../store/lookups.js";
 import { readValues } from "../store/xcoms.js";
 import { pause } from "../timing.js";
 
@@ -69,14 +70,19 @@ function pageOf({ dagId, run, subject }: CallbackRecord): string {
   return ["", "dags", dagId, "runs", run.id, ...task, ...item].map(encodeURIComponent).join("/");
 }
 
-async function callbackJob({ logs, baseUrl }: JobSources, launch: Launch & { kind: "callback" }): Promise<CallbackJob> {
+async function callbackJob(
+  { database, cipher, logs, baseUrl }: JobSources,
+  launch: Launch & { kind: "callback" },
+): Promise<CallbackJob> {
   const { run, subject } = launch.callback;
   const tail = run && subject ? logs.tail({ runKey: run.key, ...subject }, LOG_TAIL_BYTES) : undefined;
   // An alert must go out even while the storage of logs is down or slow, and other jobs wait behind this one.
   const read = new AbortController();
   const logTail = tail && (await Promise.race([tail.catch(() => ""), pause(LOG_TAIL_MS, read.signal).then(() => "")]));
   read.abort();
-  return { ...launch, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
+  // No other callback is given the conf.
+  const secretConf = run && launch.runtime === "python" ? await lookUpSecretConf(database, cipher, run.key) : undefined;
+  return { ...launch, secretConf, logTail: logTail || undefined, url: baseUrl() + pageOf(launch.callback) };
 }
 
 export function jobFor(from: JobSources, launch: Launch, known?: Results): Promise<Job> | Job {

@@ -39,6 +39,15 @@ export async function lookUpRuns(session: Session, filter: RequestInput<"runs">)
   return (await query.execute()).map((row) => runOf(row));
 }
 
+export async function lookUpSecretConf(
+  { queries }: Session,
+  cipher: Cipher,
+  key: number,
+): Promise<StoredValue | undefined> {
+  const row = await queries.selectFrom("runs").selectAll().where("key", "=", key).executeTakeFirst();
+  return row && runOf(row, cipher).secretConf;
+}
+
 export const countRuns = (session: Session, filter: RequestInput<"countRuns">): Promise<number> =>
   count(runsInStates(session, filter));
 

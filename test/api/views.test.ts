@@ -91,8 +91,15 @@ test("home counts what its lists hold, and a backfill does not hide an earlier f
     run: { dag_run_id: "last_night" },
     tasks: [{ error: { message: "The warehouse is full" } }],
   });
-  expect(failures.failures.map(({ similar_runs }) => similar_runs)).toEqual([0, 7, 7, 7]);
+  expect(failures.failures.map(({ similar_runs }) => similar_runs)).toEqual([1, 10, 10, 10]);
+  expect(failures.total_groups).toBe(2);
   expect(approvals.hitl_details).toMatchObject([{ subject: "Ship it?" }]);
+  const asked = async (query) => {
+    const params = { dag_id: "~", dag_run_id: "~" };
+    return (await admin.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/hitlDetails", { params, query }))
+      .total_entries;
+  };
+  expect([await asked({ subject_search: "ship" }), await asked({ response_received: true })]).toEqual([1, 0]);
   const ship = { dag_id: "sales_release", dag_run_id: "one", task_id: "ship" };
   expect((await admin.call(`GET ${TASK}`, { params: ship })).waiting[0]).toContain('waits for "sign_off"');
 

@@ -18,6 +18,9 @@ describeWithAirflow("Python DAGs on the engine", () => {
     AIRFLOW_CONN_API: `http://me:${PASSWORD}@localhost`,
     AIRFLOW_CONN_FS_DEFAULT: "fs://",
     AIRFLOW_VAR_REGION: "eu",
+    AIRFLOW__SMTP__SMTP_PASSWORD: "mail-hunter2",
+    AIRFLOW__SECRETS__BACKEND_KWARGS: '{"token": "vault-hunter2"}',
+    AIRFLOW__TEAM__DB_PASSWORD: "team-hunter2",
   };
   const engine = sharedEngine(async () => ({ env }));
   const variable = async (key) => (await engine.platform.secrets.variable(key))?.value;
@@ -63,6 +66,14 @@ describeWithAirflow("Python DAGs on the engine", () => {
     expect(run.task("leak").error.frames[0]).toMatchObject({ file: "values.py", function: "leak", own: true });
     expect(await variable("written")).toBe("by a task");
     expect(await run.value("elsewhere")).toBe("eu");
+  });
+
+  test("masks the secrets in Airflow's settings, and gives a callback the real conf", async () => {
+    const run = await engine.run("secret_conf", { params: { password: PASSWORD }, secrets: [PASSWORD] });
+    expect(await run.log("settings")).toContain("*** *** ***");
+    const callbacks = await engine.callbacks();
+    expect(await variable("reversed")).toBe([...PASSWORD].reverse().join(""));
+    expect(JSON.stringify([callbacks, run.conf])).not.toContain(PASSWORD);
   });
 
   describeWith(["postgres"], "the PostgreSQL provider", () => {
@@ -112,6 +123,14 @@ describeWithAirflow("Python DAGs on the engine", () => {
     expect(run.states).toEqual({ approve: "success", ship: "skipped", choose: "success", late: "success" });
     expect(await run.value("choose")).toMatchObject({ chosen_options: ["b"], params_input: { why: "cheaper" } });
     expect(await run.value("late")).toMatchObject({ chosen_options: ["b"], responded_by_user: null });
+    const answered = async (query) => {
+      const params = { dag_id: ref.dagId, dag_run_id: ref.runId };
+      const list = await api.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/hitlDetails", { params, query });
+      return list.hitl_details.map(({ task_instance }) => task_instance.task_id);
+    };
+    expect(await answered({ response_received: true })).toEqual(["approve", "choose"]);
+    expect(await answered({ subject_search: "which" })).toEqual(["choose"]);
+    expect(await answered({ response_received: false })).toEqual([]);
   });
 
   test("calls back once and mails, even for a process that dies, and stops a task that ignores its time-out", async () => {

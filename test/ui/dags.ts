@@ -24,6 +24,7 @@ export const DAGS = {
     const params = z.object({
       region: z.enum(["eu", "us"]).default("eu"),
       limit: z.int().min(1).default(10),
+      days: z.int().nullable().default(7),
       dry: z.boolean().default(false),
       tables: z.array(z.string()).default([]),
       who: z.string().min(2),

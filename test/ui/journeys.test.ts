@@ -107,9 +107,13 @@ describeWith(["chromium"], "journeys in the web UI", (chromium) => {
     await page.keyboard.press("Enter");
     const form = dialog(page);
     await form.getByLabel("region").selectOption({ label: "us" });
-    await form.getByLabel("limit").fill("25");
     await form.getByLabel("tables").fill("orders\n\nrefunds\n");
     await form.getByLabel("who").fill("a");
+    await form.getByLabel("limit").fill("");
+    await button(form, "Trigger").click();
+    await shows(form.getByRole("alert"), "limit cannot be empty");
+    await form.getByLabel("limit").fill("25");
+    await form.getByLabel("days").fill("");
     await button(form, "Trigger").click();
     await shows(form.getByRole("alert"), /who/);
     await form.getByLabel("who").fill(`a "b"; $(c)`);
@@ -119,6 +123,7 @@ describeWith(["chromium"], "journeys in the web UI", (chromium) => {
     expect(await (await site.inspect("ingest.v2", runId)).value("echo")).toEqual({
       region: "us",
       limit: 25,
+      days: null,
       dry: false,
       tables: ["orders", "refunds"],
       who: `a "b"; $(c)`,
@@ -158,6 +163,36 @@ describeWith(["chromium"], "journeys in the web UI", (chromium) => {
     await page.getByText("Ship it?").waitFor({ state: "detached" });
     const run = await site.ended({ dagId: "release", runId: "one" });
     expect([run.state, await run.value("sign_off")]).toEqual(["success", { by: "admin", note: "Looks right" }]);
+  });
+
+  test("an approval is rejected, and the task that it skipped can be marked", async () => {
+    const ref = await site.trigger("release", { runId: "two" });
+    const page = await visit("/approvals");
+    await button(page.locator("tr", { has: link(page, "two") }), "Reject").click();
+    await confirm(page, "Reject");
+    expect((await site.ended(ref)).states.ship).toBe("skipped");
+    await go("/dags/release/runs/two/tasks/ship");
+    await button(panel(page), "Mark").click();
+    await shows(dialog(page), "1 task instance will be marked success");
+    await confirm(page, "Mark success");
+    await reaches(page, "success");
+    expect((await site.inspect("release", "two")).states.ship).toBe("success");
+  });
+
+  test("the DAG list is searched and filtered, and a DAG is paused from it", async () => {
+    const page = await visit("/dags");
+    const listed = () => eventually(() => page.locator("tbody a.strong").allInnerTexts());
+    await page.getByLabel("Search DAGs").fill("night");
+    await listed().toEqual(["nightly"]);
+    await page.getByRole("switch", { name: "nightly is active", checked: true }).click();
+    await page.getByRole("switch", { name: "nightly is active", checked: false }).waitFor();
+    await go("/dags");
+    await page.getByLabel("Paused", { exact: true }).selectOption("true");
+    await listed().toEqual(["daily", "nightly"]);
+    await page.getByLabel("Tag", { exact: true }).selectOption("finance");
+    await listed().toEqual(["nightly"]);
+    await page.getByRole("switch", { name: "nightly is active" }).click();
+    await listed().toEqual([]);
   });
 
   test("clearing one item of a mapped group clears that item and the collector, as previewed", async () => {

@@ -110,6 +110,13 @@ describeWith(["chromium"], "the pages of the web UI", (chromium) => {
       await page.locator(selector, { hasText: "<b id=injected>" }).first().waitFor();
       expect(await page.locator("#injected, img[src=x]").count(), path).toBe(0);
     }
+    // No id can hold markup, but an address can.
+    const id = encodeURIComponent("<b id=injected>");
+    for (const path of [`/dags/${id}`, `/dags/markup/runs/${id}`, `${run}/tasks/${id}`]) {
+      await go(path);
+      await shows(page.locator("main"), "<b id=injected>");
+      expect(await page.locator("#injected").count(), path).toBe(0);
+    }
   });
 
   test("an admin manages variables, connections, pools, users and tokens", async () => {
@@ -196,7 +203,10 @@ describeWith(["chromium"], "the pages of the web UI", (chromium) => {
     ...[
       "/",
       "/dags",
+      "/dag_runs",
       "/task_instances",
+      "/variables",
+      "/events",
       "/approvals?view=answered",
       "/backfills",
       "/assets",

@@ -1,6 +1,7 @@
 // Approvals, as Airflow's human-in-the-loop details.
 import { z } from "zod";
 import { Refusal } from "../../model/errors.js";
+import { INSTANCE_STATES } from "../../model/records.js";
 import type { JsonObject } from "../../model/values.js";
 import { INSTANCE_ORDER, type InstanceFilter, listInstances } from "../../store/views/instances.js";
 import { notFound } from "../errors.js";
@@ -60,11 +61,11 @@ export const routes = [
         query,
         platform: { database },
       } = call;
-      const states = (["awaiting_input", "success"] as const).filter(
-        (state) => passes(query.state, state) && passes(query.response_received, state === "success"),
+      const states = INSTANCE_STATES.filter(
+        (state) => passes(query.state, state) && passes(query.response_received, state !== "awaiting_input"),
       );
       // Whatever awaits input is an approval, and those have an index.
-      const byState = !states.includes("success") && query.subject_search === undefined;
+      const byState = states.every((state) => state === "awaiting_input") && query.subject_search === undefined;
       const filter: InstanceFilter = {
         runs: await scopeOf(call, call.params, searchOf(query, "dag_id")),
         states,
@@ -72,6 +73,7 @@ export const routes = [
         mapIndexes: query.map_index === undefined ? undefined : [query.map_index],
         taskSearch: searchOf(query, "task_id"),
         startedAt: rangeOf(query, "created_at"),
+        approvals: byState ? undefined : { subject: query.subject_search },
         task: byState
           ? undefined
           : (task) => task.kind === "approval" && matches(task.prompt ?? "", { contains: query.subject_search }),

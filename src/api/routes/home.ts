@@ -5,7 +5,13 @@ import type { Database } from "../../store/database.js";
 import { HOUR_MS } from "../../store/tallies.js";
 import { countByState, tallyBy } from "../../store/views/counts.js";
 import { findInstances, listInstances } from "../../store/views/instances.js";
-import { latestFailures, listRuns, liveRunsWithFailures, recentRuns } from "../../store/views/runs.js";
+import {
+  countRunsByState,
+  latestFailures,
+  listRuns,
+  liveRunsWithFailures,
+  recentRuns,
+} from "../../store/views/runs.js";
 import { readCallbacks } from "../../store/views/scheduling.js";
 import { collection, integer, iso, smallInteger, time } from "../fields.js";
 import { groupBy, sumByState } from "../lists.js";
@@ -34,7 +40,13 @@ const startOf = (hours: number): number => (Math.floor(Date.now() / HOUR_MS) - h
 const Failure = z.object({
   run: DagRun.describe("It has failed, or is still going with a task that has."),
   tasks: z.array(TaskInstance).describe(`The first ${TASKS_PER_RUN} that failed, with their errors.`),
-  similar_runs: integer.describe("How many more failed runs of this DAG and type the period has that are not listed."),
+  similar_runs: integer.describe(
+    "This DAG's runs, as listed with this run's `state` and `run_type`, and `active_since`.",
+  ),
+});
+
+const Failures = collection("failures", Failure).extend({
+  total_groups: integer.describe("How many pairings of DAG, run type and state have a failure, listed or not."),
 });
 
 /** A few of each DAG and run type, backfills last, so that no flood of failures hides another. */
@@ -42,7 +54,7 @@ async function failuresSince(
   database: Database,
   dagIds: string[] | undefined,
   since: number,
-): Promise<{ failures: z.output<typeof Failure>[]; total_entries: number }> {
+): Promise<z.output<typeof Failures>> {
   const counts = await tallyBy(database, "run", ["dag_id", "subject"], { dagIds, since, states: ["failed"] });
   const groups: { runs: RunRecord[]; count: number }[] = [];
   for (const { dag_id, subject, count } of counts) {
@@ -52,7 +64,7 @@ async function failuresSince(
     });
   }
   const live = await liveRunsWithFailures(database, dagIds);
-  for (const runs of groupBy(live, ({ dagId, type }) => `${type} ${dagId}`).values()) {
+  for (const runs of groupBy(live, ({ dagId, type, state }) => `${state} ${type} ${dagId}`).values()) {
     groups.push({ runs: runs.slice(0, RUNS_PER_GROUP), count: runs.length });
   }
   const rank = ({ type }: RunRecord, place: number): number => (type === "backfill" ? RUNS_PER_GROUP : 0) + place;
@@ -64,10 +76,12 @@ async function failuresSince(
   const failures = [];
   for (const { run, group } of chosen) {
     const failed = await findInstances(database, { runKey: run.key, state: "failed" }, TASKS_PER_RUN);
-    const similar_runs = group.count - chosen.filter((other) => other.group === group).length;
+    const like = { dagIds: [run.dagId], types: [run.type], states: [run.state] };
+    const similar_runs =
+      run.state === "failed" ? group.count : ((await countRunsByState(database, like))[0]?.count ?? 0);
     failures.push({ run: await showRun(database, run), tasks: await showInstances(database, failed), similar_runs });
   }
-  return { failures, total_entries: groups.reduce((sum, { count }) => sum + count, 0) };
+  return { failures, total_entries: groups.reduce((sum, { count }) => sum + count, 0), total_groups: groups.length };
 }
 
 export const routes = [
@@ -128,7 +142,7 @@ export const routes = [
     query: PERIOD,
     response: z.object({
       active_since: time,
-      failures: collection("failures", Failure),
+      failures: Failures,
       import_errors: collection("import_errors", ImportErrorShape),
       late_runs: collection("dag_runs", DagRun),
       approvals: collection("hitl_details", Approval),

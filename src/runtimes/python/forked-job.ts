@@ -1,5 +1,4 @@
 import type { CallbackJob, Outcome, TaskJob } from "../../model/jobs.js";
-import { Masker } from "../../values/masking.js";
 import { JobOutput } from "../job-output.js";
 import { learnFromJob, maskOutcome } from "../masked-job.js";
 import type { JobHost } from "../runtime.js";
@@ -31,7 +30,7 @@ export async function runInFork(
   loadTimeoutMs: number,
 ): Promise<Outcome> {
   const fork = await warm.fork();
-  const masker = new Masker();
+  const masker = warm.newMasker();
   learnFromJob(job, masker);
   const output = new JobOutput(host.log, masker);
   for (const stream of ["stdout", "stderr"] as const)

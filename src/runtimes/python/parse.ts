@@ -3,7 +3,7 @@ import type { DagSpec } from "../../model/dag.js";
 import type { ImportError } from "../../model/errors.js";
 import { checkSchedule } from "../../schedule/timetable.js";
 import { SECRET_FILE } from "../../services/secrets/sensitive.js";
-import { Masker } from "../../values/masking.js";
+import type { Masker } from "../../values/masking.js";
 import type { Dependencies, ParseResult, RuntimeOptions, TaskService } from "../runtime.js";
 import { startTimer } from "../stops.js";
 import { bundleOf } from "./bundles.js";
@@ -63,7 +63,7 @@ export async function parseInFork(
   options: RuntimeOptions,
 ): Promise<{ result: ParseResult; volatile: boolean }> {
   const fork = await warm.fork();
-  const masker = new Masker();
+  const masker = warm.newMasker();
   let parsed: Parsed | undefined;
   let late = false;
   const stopTimer = startTimer(options.parseTimeoutMs, () => {

@@ -1,7 +1,6 @@
 // Triggers share one process, each with a connection of its own for its calls and output.
 import type { Socket } from "node:net";
 import { type Outcome, STARTING_AGAIN, type TriggerJob } from "../../model/jobs.js";
-import { Masker } from "../../values/masking.js";
 import { JobOutput } from "../job-output.js";
 import { maskOutcome } from "../masked-job.js";
 import { failed, startTimer } from "../stops.js";
@@ -35,7 +34,7 @@ export class Triggerer {
   async run({ job, host, warm, folder, signal }: Assignment<TriggerJob>): Promise<Outcome> {
     const deferral: Deferral = JSON.parse(job.payload);
     const shared = this.processFor(warm, deferral.own ? folder : "");
-    const masker = new Masker();
+    const masker = warm.newMasker();
     const output = new JobOutput(host.log, masker);
     let finish = (_outcome: Outcome): void => {};
     const finished = new Promise<Outcome>((resolve) => {

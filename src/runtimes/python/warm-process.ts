@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { installed } from "../../installation.js";
+import { Masker } from "../../values/masking.js";
 import { afterPendingInput } from "../job-output.js";
 import { lineReader } from "../node/run/protocol.js";
 import type { RuntimeOptions } from "../runtime.js";
@@ -28,7 +29,7 @@ export interface Fork {
 }
 
 type Report =
-  | { type: "ready" }
+  | { type: "ready"; secrets: string[] }
   | { type: "unfit"; reason: string }
   | { type: "exit"; fork: number; code: number | null; signal: NodeJS.Signals | null };
 
@@ -43,6 +44,7 @@ export class WarmProcess {
   private readonly expected = new Map<string, (socket: Socket, pid: number) => void>();
   private readonly exits = new Map<number, (how: string) => void>();
   private readonly preloaded = new Set<string>();
+  private secrets: string[] = [];
   private last = 0;
 
   constructor({ python = "python3", dagsFolder, cacheFolder, environment }: RuntimeOptions) {
@@ -67,8 +69,10 @@ export class WarmProcess {
     });
     this.ready = new Promise((resolve, reject) => {
       const receive = (report: Report): void => {
-        if (report.type === "ready") resolve();
-        else if (report.type === "unfit") reject(new Error(report.reason));
+        if (report.type === "ready") {
+          this.secrets = report.secrets;
+          resolve();
+        } else if (report.type === "unfit") reject(new Error(report.reason));
         else this.exits.get(report.fork)?.(describeExit(report.code, report.signal));
       };
       const read = lineReader((line) => receive(JSON.parse(line)));
@@ -81,6 +85,13 @@ export class WarmProcess {
     });
     const stopTimer = startTimer(START_TIMEOUT_MS, () => this.process.kill());
     this.ready.catch(() => this.process.kill()).finally(stopTimer);
+  }
+
+  /** For one job, once it is `ready`. It knows the secrets in Airflow's own settings. */
+  newMasker(): Masker {
+    const masker = new Masker();
+    for (const secret of this.secrets) masker.add(secret);
+    return masker;
   }
 
   /** The connection that a fork will open under the name that is answered. */

@@ -44,6 +44,8 @@ export interface InstanceFilter {
   taskSearch?: Search;
   /** For what only the DAG's graph knows, such as the pool. */
   task?: (task: TaskSpec) => boolean;
+  /** Only approvals: the instances of `task` that wait or were settled, and those with a question of their own. */
+  approvals?: { subject?: string };
   mapIndexes?: number[];
   tryNumbers?: number[];
   versionNumbers?: number[];
@@ -81,6 +83,18 @@ async function ofTasks(database: Database, { runs, task }: InstanceFilter): Prom
   return names.length === 0 ? sql`1 = 0` : sql`instances.version_id || ':' || instances.task_id in (${list})`;
 }
 
+async function ofApprovals(database: Database, filter: InstanceFilter): Promise<Condition> {
+  const details = database.dialect === "sqlite" ? "instances.details" : "cast(instances.details as json)";
+  const { subject } = filter.approvals ?? {};
+  const declared = all([await ofTasks(database, filter), inStates("instances.state", ["awaiting_input", "success"])]);
+  const asked = all([
+    // Quotes within a JSON string are escaped, so no text of a user's can match.
+    sql`(instances.state = 'awaiting_input' or instances.details like ${'%"answer":{"by":%'})`,
+    subject !== undefined && found(`(${details} -> 'question' ->> 'subject')`, { contains: subject }),
+  ]);
+  return sql`((${declared}) or (${asked}))`;
+}
+
 const timeConditions = ({ startedAt, endedAt }: Pick<InstanceFilter, "startedAt" | "endedAt">): Condition[] => [
   within("instances.started_at", startedAt),
   within("instances.ended_at", endedAt),
@@ -106,7 +120,7 @@ export async function listInstances(
     oneOf("instances.task_id", taskIds),
     inStates("instances.state", states),
     found("instances.task_id", taskSearch),
-    await ofTasks(database, filter),
+    await (filter.approvals ? ofApprovals : ofTasks)(database, filter),
     oneOf("instances.map_index", filter.mapIndexes),
     oneOf("instances.try_number", filter.tryNumbers),
     ofVersions("instances.version_id", filter.versionNumbers),

@@ -17,21 +17,30 @@ export interface Verdict {
 
 const TIMES = /\d{4}-\d\d-\d\d[T ]\d\d(:|%3A)\d\d(:|%3A)\d\d(\.\d+)?|\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \w+ \d{4}/g;
 
-/** Leaves out the clock's times, the scratch folder's name, and the order of a branch's lists, which come from a set. */
-function steady(value: unknown): unknown {
+/** Wide enough for a time written in any zone. */
+const NEAR_MS = 15 * 60 * 60 * 1000;
+
+const instantOf = (time: string) =>
+  Date.parse(
+    /^\d/.test(time) ? `${decodeURIComponent(time).replace(" ", "T")}Z` : time.replace(/\w+ (\d{4})$/, "UTC $1"),
+  );
+
+/** Leaves out the times near `clock`, the scratch folder's name, and the order of a branch's lists, which come from a set. */
+export function steady(value: unknown, clock: number): unknown {
+  const isNear = (instant: number) => Math.abs(instant - clock) < NEAR_MS;
   const text = JSON.stringify(value ?? null, (key, inner) => {
     if (key === "followed" || key === "skipped") return inner.toSorted();
-    return key === "timestamp" ? "<time>" : inner;
+    return key === "timestamp" && isNear(inner * 1000) ? "<time>" : inner;
   });
   const placeless = text.replace(/millrace-compare-\w+/g, "<scratch>");
-  return JSON.parse(placeless.replace(TIMES, (time) => (time.startsWith(LOGICAL_DATE.slice(0, 10)) ? time : "<time>")));
+  return JSON.parse(placeless.replace(TIMES, (time) => (isNear(instantOf(time)) ? "<time>" : time)));
 }
 
-function differences(airflow: Result, millrace: Result): string[] {
+function differences(airflow: Result, millrace: Result, recordedAt: number): string[] {
   const names = new Set([airflow, millrace].flatMap(({ tasks }) => Object.keys(tasks ?? {})));
   const pairs = [...names].map((name) => [name, airflow.tasks?.[name], millrace.tasks?.[name]] as const);
   return [["the run", airflow.state, millrace.state] as const, ...pairs]
-    .filter(([, theirs, ours]) => !isDeepStrictEqual(steady(theirs), steady(ours)))
+    .filter(([, theirs, ours]) => !isDeepStrictEqual(steady(theirs, recordedAt), steady(ours, Date.now())))
     .map(([name, theirs, ours]) => `${name}: Airflow ${JSON.stringify(theirs)}, Millrace ${JSON.stringify(ours)}`);
 }
 
@@ -80,7 +89,7 @@ export async function* compare(folder: string, only?: string[]): AsyncGenerator<
   };
 
   try {
-    for (const [file, { dags: expected, error }] of answers) {
+    for (const [file, { dags: expected, error, recordedAt }] of answers) {
       if (error)
         yield { file, verdict: "no answer", reason: `Airflow cannot load it: ${error.trim().split("\n").at(-1)}` };
       const { refusal, dags } = await load(file);
@@ -88,7 +97,7 @@ export async function* compare(folder: string, only?: string[]): AsyncGenerator<
         if (airflow.error) yield { file, dagId, verdict: "no answer", reason: `dag.test() raises ${airflow.error}` };
         else if (refusal) yield { file, dagId, verdict: "refused", reason: refusal };
         else {
-          const reason = differences(airflow, await onMillrace(dagId, { ...shared, dags })).join("\n");
+          const reason = differences(airflow, await onMillrace(dagId, { ...shared, dags }), recordedAt).join("\n");
           const tasks = Object.keys(airflow.tasks ?? {}).length;
           yield reason ? { file, dagId, verdict: "differs", reason } : { file, dagId, verdict: "agrees", tasks };
         }

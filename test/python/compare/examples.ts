@@ -2,7 +2,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { installed } from "../../../src/installation.js";
 import { isolatedEnvironment, PYTHON } from "../airflow.js";
@@ -84,5 +84,5 @@ export async function airflowAnswers({ dagsFolder, environment, version }: Proje
   }
   const read = (file: string): { dags: Record<string, Result>; error: string | null } =>
     JSON.parse(readFileSync(answerOf(file), "utf8"));
-  return new Map(files.map((file) => [file, read(file)]));
+  return new Map(files.map((file) => [file, { ...read(file), recordedAt: statSync(answerOf(file)).mtimeMs }]));
 }

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Variable, task
+from airflow.sdk.configuration import conf
 
 
 def note(name):
@@ -39,6 +40,18 @@ with DAG("failing", on_failure_callback=note("dag")):
                 pass
 
     raises(), dies(), callback_dies(), stubborn()
+
+
+def check_conf(context):
+    Variable.set("reversed", context["dag_run"].conf["password"][::-1])
+
+
+with DAG("secret_conf", on_success_callback=check_conf):
+    @task
+    def settings():
+        print(conf.get("smtp", "smtp_password"), conf.getjson("secrets", "backend_kwargs")["token"], conf.get("team", "db_password"))
+
+    settings()
 
 with DAG("shell"):
     BashOperator(task_id="sleep", bash_command="sleep 600 & echo $! > {{ dag_run.conf.fifo }}; wait")

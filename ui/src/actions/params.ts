@@ -19,6 +19,7 @@ export interface Param {
   name: string;
   kind: "choice" | "number" | "text" | "lines" | "json";
   required: boolean;
+  nullable: boolean;
   schema: Schema;
   /** As JSON. */
   choices: string[];
@@ -35,6 +36,11 @@ function kindOf({ type, items, enum: choices }: Schema): Param["kind"] {
   return only === "array" && items?.type === "string" ? "lines" : "json";
 }
 
+function allowsNull({ type, enum: choices, anyOf, oneOf }: Schema): boolean {
+  if (choices) return choices.includes(null);
+  return type ? [type].flat().includes("null") : ((anyOf ?? oneOf)?.some(allowsNull) ?? true);
+}
+
 export function paramsOf({ properties = {}, required = [] }: Schema): Param[] {
   return Object.entries(properties).map(([name, declared]) => {
     const [only, ...others] = declared.anyOf?.filter(({ type }) => type !== "null") ?? [];
@@ -47,6 +53,7 @@ export function paramsOf({ properties = {}, required = [] }: Schema): Param[] {
       kind,
       schema,
       required: required.includes(name) && fallback === undefined,
+      nullable: allowsNull(declared),
       choices: (schema.enum ?? [true, false]).map((choice) => JSON.stringify(choice)),
       usual: fallback === undefined || fallback === null ? "" : typed(),
     };
@@ -62,7 +69,7 @@ export function checkedJson(text: string, what: string): string {
   }
 }
 
-function jsonOf({ name, kind }: Param, text: string): string {
+function jsonOf({ name, kind, nullable, usual }: Param, text: string): string {
   if (kind === "text") return JSON.stringify(text);
   if (kind === "lines")
     return JSON.stringify(
@@ -71,6 +78,10 @@ function jsonOf({ name, kind }: Param, text: string): string {
         .map((line) => line.trim())
         .filter(Boolean),
     );
+  if (text.trim() === "") {
+    if (nullable) return "null";
+    throw new Error(`${name} cannot be empty. Give it a value${usual && `, such as its default, ${usual}`}.`);
+  }
   // A number field also takes ".5" and "007".
   if (kind === "number") return /^-?[1-9]\d*$/.test(text) ? text : String(Number(text));
   return checkedJson(text, name);
@@ -80,10 +91,7 @@ function jsonOf({ name, kind }: Param, text: string): string {
 export function confOf(params: Param[], texts: Map<string, string>): string {
   const members = params.flatMap((param) => {
     const text = texts.get(param.name) ?? param.usual;
-    const canBeEmpty = param.kind === "text" || param.kind === "lines";
-    return text === param.usual || (text === "" && !canBeEmpty)
-      ? []
-      : `  ${JSON.stringify(param.name)}: ${jsonOf(param, text)}`;
+    return text === param.usual ? [] : `  ${JSON.stringify(param.name)}: ${jsonOf(param, text)}`;
   });
   return members.length > 0 ? `{\n${members.join(",\n")}\n}` : "{}";
 }

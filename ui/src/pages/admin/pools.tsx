@@ -48,8 +48,14 @@ function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
   );
 }
 
+/** A task may take several slots, so the count itself is no link. */
 const slotsIn = (state: "running" | "scheduled" | "deferred") => (pool: Pool) => (
-  <Link to={withSearch("/task_instances", { pool: pool.name, state })}>{pool[`${state}_slots`]}</Link>
+  <>
+    {pool[`${state}_slots`]}{" "}
+    {pool[`${state}_slots`] > 0 && (
+      <Link to={withSearch("/task_instances", { pool: pool.name, state })}>(see tasks)</Link>
+    )}
+  </>
 );
 
 export function Pools(): ReactNode {
@@ -85,9 +91,9 @@ export function Pools(): ReactNode {
               </span>
             ),
           },
-          { title: "Running", kind: "number", minor: true, cell: slotsIn("running") },
-          { title: "Waiting", kind: "number", minor: true, cell: slotsIn("scheduled") },
-          { title: "Deferred", kind: "number", minor: true, cell: slotsIn("deferred") },
+          { title: "Running slots", kind: "number", minor: true, cell: slotsIn("running") },
+          { title: "Waiting slots", kind: "number", minor: true, cell: slotsIn("scheduled") },
+          { title: "Deferred slots", kind: "number", minor: true, cell: slotsIn("deferred") },
           { title: "Description", kind: "fill", minor: true, cell: ({ description }) => description },
           mayOperate && {
             title: "Actions",

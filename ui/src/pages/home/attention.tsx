@@ -31,7 +31,7 @@ function FailedRun({
   const canWrite = useCanWrite();
   const [first] = tasks;
   const similar = withSearch(`${dagPath(run.dag_id)}/runs`, {
-    state: "failed",
+    state: run.state,
     run_type: run.run_type,
     active_since: since,
   });
@@ -49,7 +49,7 @@ function FailedRun({
           <Time value={run.end_date ?? first?.end_date} relative />
           {run.end_date === null && <span>still running</span>}
           {first && first.try_number > 1 && <span>after {first.try_number} tries</span>}
-          {similar_runs > 0 && !earlier && <Link to={similar}>and {plural(similar_runs, "more run")}</Link>}
+          {similar_runs > 1 && !earlier && <Link to={similar}>one of {plural(similar_runs, `${run.state} run`)}</Link>}
         </>
       }
       actions={
@@ -120,7 +120,7 @@ function Section(props: { title: string; total: number; to?: string; children: R
 function Issues({ attention }: { attention: Attention }): ReactNode {
   const { failures, import_errors, late_runs, approvals, failed_callbacks, active_since } = attention;
   const canWrite = useCanWrite();
-  const kindOf = ({ run }: Failed): string => `${run.run_type} ${run.dag_id}`;
+  const kindOf = ({ run }: Failed): string => `${run.state} ${run.run_type} ${run.dag_id}`;
   const [latest, older] = [true, false].map((isLatest) =>
     failures.failures.filter(
       (failure, index, all) => (all.findIndex((other) => kindOf(other) === kindOf(failure)) === index) === isLatest,
@@ -131,9 +131,15 @@ function Issues({ attention }: { attention: Attention }): ReactNode {
   );
   return (
     <>
-      <Section title="Latest failures" total={latest.length}>
+      <Section title="Latest failures" total={failures.total_groups}>
         {latest.map(show(false))}
       </Section>
+      {failures.total_groups > latest.length && (
+        <p className="notice">
+          Only {latest.length} of {formatCount(failures.total_groups)} are shown.{" "}
+          <Link to={withSearch("/task_instances", { state: "failed", active_since })}>See every failed task</Link>
+        </p>
+      )}
       <Section title="Import errors" total={import_errors.total_entries} to="/import_errors">
         {import_errors.import_errors.map((error) => (
           <ImportErrorIssue key={error.filename} error={error} brief />

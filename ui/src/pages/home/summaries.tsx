@@ -125,7 +125,7 @@ export function PoolSlots(): ReactNode {
         .slice(0, FEW)
         .map(({ name, slots, occupied_slots: used }) => (
           <li key={name}>
-            <Link to={withSearch("/task_instances", { pool: name, state: "running" })}>{name}</Link>
+            <Link to={withSearch("/pools", { pool_name_pattern: name })}>{name}</Link>
             <span className="line muted">
               {used} of {slots} <Meter counts={{ running: used }} total={slots} />
             </span>

@@ -49,7 +49,13 @@ export function Approvals(): ReactNode {
             cell: ({ created_at }) => <Time value={created_at} relative />,
           },
           answered
-            ? { title: "Answer", cell: ({ task_instance }) => task_instance.reason }
+            ? {
+                title: "Answer",
+                cell: ({ task_instance, chosen_options, responded_by_user: by }) =>
+                  task_instance.operator !== "approval" && by
+                    ? `${chosen_options?.join(", ")}, by ${by.name}`
+                    : task_instance.reason,
+              }
             : {
                 title: "Actions",
                 kind: "actions",
