@@ -196,8 +196,8 @@ export const routes = [
       return streamed(call, named ? { "content-type": "application/x-ndjson" } : {}, async function* (pause) {
         let [run, due]: [RunRecord | undefined, number] = [first, 0];
         while (run?.endedAt === null) {
-          if (Date.now() >= due) {
-            due = Date.now() + interval * 1000;
+          if (performance.now() >= due) {
+            due = performance.now() + interval * 1000;
             yield `${toJson({ state: run.state })}\n`;
           }
           const principal =
