@@ -21,9 +21,11 @@ send() {
 }
 send STOP
 send STOP
-for pass in 1 2 3 4 5 6 7 8 9 10; do
+passes=0 quiet=0
+while [ $quiet -lt 3 ] && [ $passes -lt 1000 ]; do
   send KILL
-  [ -n "$found" ] || break
+  passes=$((passes + 1)) quiet=$((quiet + 1))
+  [ -z "$found" ] || quiet=0
 done`;
 
 const sessions = new Set<number>();

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFile } from "node:fs";
 
 /** Up to this many process ids are looked up one by one, which is quicker than listing every process. */
 const FEW = 64;
+const MAX_DOUBTS = 5;
 /** In thousandths of all memory. */
 const [EXPENDABLE_BY, MAX_SCORE] = [250, 1000];
 
@@ -22,11 +23,14 @@ export function latestProcessId(): number {
 
 export function killSessions(sessions: readonly number[]): void {
   for (const session of sessions) signal(-session, "SIGKILL");
-  // One that leads a group of its own may fork between being listed and being killed.
+  // One that leads a group of its own may fork and end between being listed and being looked at. So a look that finds
+  // nothing new is trusted only if no process was started meanwhile, or, on a busy machine, several times in a row.
   const killed = new Set<number>();
-  for (let count = -1; killed.size > count; ) {
-    count = killed.size;
+  for (let doubts = 0; doubts < MAX_DOUBTS; ) {
+    const [count, latest] = [killed.size, latestProcessId()];
     for (const pid of sessionMembers(sessions)) if (signal(pid, "SIGKILL")) killed.add(pid);
+    if (killed.size > count) doubts = 0;
+    else doubts += latestProcessId() > latest ? 1 : MAX_DOUBTS;
   }
 }
 
