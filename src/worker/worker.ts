@@ -25,7 +25,7 @@ import type { Watchdog } from "./watchdog.js";
 const RENEW_MS = 1000;
 const RENEW_TIMEOUT_MS = 3000;
 /** With this many attempts in hand, a request waits a moment for others to share it and its commit. */
-const BUSY = { attempts: 3, gatherMs: 3 };
+const BUSY = { attempts: 3, gatherMs: 8 };
 const GUARD_MS = 250;
 /** This long before a lease runs out its job is told to stop, then killed; failing that, the whole worker is. */
 const STOP_MARGIN_MS = 4000;
