@@ -1,5 +1,5 @@
 // Airflow's bulk PATCH, and the files of its import and export commands.
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../model/errors.js";
 import { notFound, REFUSAL_STATUS } from "./errors.js";
 import { integer, masked, text, texts, words } from "./fields.js";

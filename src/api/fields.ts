@@ -1,5 +1,5 @@
 // The building blocks of schemas. They are shared, since making a schema is most of what loading a route costs.
-import { z } from "zod";
+import * as z from "zod";
 import { parseInstant } from "../schedule/dates.js";
 import type { Order, Page, Range, Search } from "../store/views/sql.js";
 

@@ -1,7 +1,7 @@
 // Reads a request's parameters, query and body, and refuses all that a route does not know.
 import type { Context } from "hono";
 import type { Node } from "jsonc-parser";
-import { z } from "zod";
+import * as z from "zod";
 import { didYouMean } from "../model/suggest.js";
 import { HttpError, type Problem } from "./errors.js";
 import { type AnyRoute, type Call, INTEGER_PARAMS } from "./route.js";

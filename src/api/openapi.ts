@@ -1,5 +1,5 @@
 import { OpenApiGeneratorV31, type RouteConfig } from "@asteasolutions/zod-to-openapi";
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../engine/platform.js";
 import { installedVersion } from "../installation.js";
 import { GROUPS } from "./groups.js";

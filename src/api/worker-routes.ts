@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Context, Next } from "hono";
-import { z } from "zod";
+import * as z from "zod";
 import { type Platform, publicUrl } from "../engine/platform.js";
 import { logRefOf } from "../executors/local.js";
 import { readTicket, verifyTicket } from "../executors/tickets.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ROLES } from "../model/access.js";
 import type { DagSpec } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";

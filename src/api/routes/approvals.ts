@@ -1,5 +1,5 @@
 // Approvals, as Airflow's human-in-the-loop details.
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../model/errors.js";
 import { INSTANCE_STATES } from "../../model/records.js";
 import type { JsonObject } from "../../model/values.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../model/errors.js";
 import { may } from "../../services/access/permissions.js";
 import { ASSET_EVENT_ORDER, listAssetEvents, queuedEvents } from "../../store/views/assets.js";

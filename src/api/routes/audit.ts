@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { may } from "../../services/access/permissions.js";
 import { AUDIT_ORDER, type AuditFilter, type AuditRow, listAudit } from "../../store/audit.js";
 import { notFound } from "../errors.js";

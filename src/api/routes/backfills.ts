@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { BackfillRequest } from "../../model/commands.js";
 import { type BackfillRecord, RUN_STATES } from "../../model/records.js";
 import { backfillTicks } from "../../schedule/backfill.js";

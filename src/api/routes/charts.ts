@@ -1,5 +1,5 @@
 // What the views of one DAG draw.
-import { z } from "zod";
+import * as z from "zod";
 import { INSTANCE_STATES, type InstanceState, type RunRecord } from "../../model/records.js";
 import type { Schedule, Tick } from "../../model/schedule.js";
 import { dateIn, parseInstant } from "../../schedule/dates.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Entry } from "../../services/secrets/collection.js";
 import { type ConnectionFields, parseConnection } from "../../services/secrets/connection.js";
 import { connectionUri } from "../../services/secrets/connection-uri.js";

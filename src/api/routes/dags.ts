@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { AssetSpec } from "../../model/dag.js";
 import { RUN_STATES } from "../../model/records.js";
 import { auditLog } from "../../services/access/audit.js";

@@ -1,6 +1,6 @@
 // Tells browsers what to read again. However much happens, each gets at most a few small messages a second.
 import { hostname } from "node:os";
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../../engine/platform.js";
 import type { Principal } from "../../model/access.js";
 import { MAX_RUNS, News, TOPICS } from "../../scheduler/news.js";

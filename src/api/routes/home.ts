@@ -1,5 +1,5 @@
 // The home page. Each count is that of a list with the filter that is named beside it.
-import { z } from "zod";
+import * as z from "zod";
 import { INSTANCE_STATES, RUN_STATES, type RunRecord } from "../../model/records.js";
 import type { Database } from "../../store/database.js";
 import { HOUR_MS } from "../../store/tallies.js";

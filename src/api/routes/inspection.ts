@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import { Readable } from "node:stream";
 import { getMimeType } from "hono/utils/mime";
-import { z } from "zod";
+import * as z from "zod";
 import type { Axis, InputSpec, TaskSpec } from "../../model/dag.js";
 import { type InstanceRecord, isFinal } from "../../model/records.js";
 import { RESULT_KEY, type StoredValue } from "../../model/values.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskSpec } from "../../model/dag.js";
 import { type InstanceRecord, isFinal } from "../../model/records.js";
 import { INSTANCE_ORDER, type InstanceFilter, listInstances, triesOf } from "../../store/views/instances.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import type { LogRef } from "../../model/jobs.js";
 import { isFinal } from "../../model/records.js";
 import type { LogLine, LogPage, Logs } from "../../services/logs.js";

@@ -1,5 +1,5 @@
 // Marking and clearing task instances.
-import { z } from "zod";
+import * as z from "zod";
 import type { RunSelection } from "../../model/commands.js";
 import { Refusal } from "../../model/errors.js";
 import type { InstanceRecord } from "../../model/records.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../model/errors.js";
 import type { PoolRecord } from "../../model/records.js";
 import { didYouMean } from "../../model/suggest.js";

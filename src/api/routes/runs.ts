@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { RunRecord } from "../../model/records.js";
 import { MAX_MAPPED_ITEMS, RESULT_KEY } from "../../model/values.js";
 import { may } from "../../services/access/permissions.js";

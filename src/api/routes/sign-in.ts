@@ -1,5 +1,5 @@
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { z } from "zod";
+import * as z from "zod";
 import { publicUrl } from "../../engine/platform.js";
 import { Refusal } from "../../model/errors.js";
 import type { Checks } from "../../services/access/oidc.js";

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { installed, installedVersion } from "../../installation.js";
 import { aboutSetting, SETTING_NAMES } from "../../settings/schema.js";
 import { listProcesses, type ProcessRow } from "../../store/processes.js";

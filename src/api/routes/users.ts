@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ROLES } from "../../model/access.js";
 import { may, PERMISSIONS } from "../../services/access/permissions.js";
 import { issueToken } from "../../services/access/tokens.js";

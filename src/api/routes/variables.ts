@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Entry } from "../../services/secrets/collection.js";
 import type { VariableFields } from "../../services/secrets/secrets.js";
 import { applyBulk, BulkResult, bulkBody, FileText, OnExisting, Written } from "../bulk.js";

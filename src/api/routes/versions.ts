@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readSource, readSourcePaths } from "../../store/views/dags.js";
 import { listVersions, VERSION_ORDER, type Version } from "../../store/views/versions.js";
 import { notFound } from "../errors.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { listXcoms, readValues, XCOM_ORDER, type XcomEntry } from "../../store/views/xcoms.js";
 import { notFound } from "../errors.js";
 import {

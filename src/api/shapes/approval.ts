@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { InstanceRecord, Question } from "../../model/records.js";
 import type { Session } from "../../store/database.js";
 import { loadGraphs } from "../../store/views/versions.js";

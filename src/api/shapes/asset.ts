@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { AssetExpression } from "../../model/dag.js";
 import { may } from "../../services/access/permissions.js";
 import { partitionOf, storedValueOf } from "../../store/rows.js";

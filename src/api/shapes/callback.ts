@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { CallbackRecord } from "../../model/records.js";
 import { flag, integer, iso, maybeText, text, time } from "../fields.js";
 import { MaybeFailure } from "./failure.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../../engine/platform.js";
 import { describeSchedule, summarizeSchedule } from "../../schedule/describe.js";
 import type { Dag, ParsedFile } from "../../store/views/dags.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Failure } from "../../model/errors.js";
 import { flag, integer, text } from "../fields.js";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ImportError } from "../../model/errors.js";
 import { may } from "../../services/access/permissions.js";
 import { readDags, readParsedFiles } from "../../store/views/dags.js";

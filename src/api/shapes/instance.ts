@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DEFAULT_POOL } from "../../model/dag.js";
 import { INSTANCE_STATES, type InstanceRecord } from "../../model/records.js";
 import type { Session } from "../../store/database.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../../engine/platform.js";
 import { readPools } from "../../store/history.js";
 import { countBusyTasks } from "../../store/views/instances.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { RUN_STATES, RUN_TYPES, type RunRecord } from "../../model/records.js";
 import type { Session } from "../../store/database.js";
 import type { RunBrief as BriefFields } from "../../store/views/runs.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { InstanceState } from "../../model/records.js";
 import type { TaskCount } from "../../store/views/instances.js";
 import { integer, maybeIso, maybeNumber, maybeTime, secondsBetween, text } from "../fields.js";

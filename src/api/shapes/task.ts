@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskSpec } from "../../model/dag.js";
 import type { Version } from "../../store/views/versions.js";
 import { flag, integer, maybeIso, maybeText, maybeTime, nothing, object, text, texts } from "../fields.js";

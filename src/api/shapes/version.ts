@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Version } from "../../store/views/versions.js";
 import { integer, iso, nothing, text, time } from "../fields.js";
 
