@@ -1,10 +1,11 @@
 import type { CommandInput } from "../model/commands.js";
 import type { DagSpec } from "../model/dag.js";
-import { isFinal, type VersionRecord } from "../model/records.js";
+import { Refusal } from "../model/errors.js";
+import { type InstanceRecord, isFinal, type VersionRecord } from "../model/records.js";
 import type { Instance, Run, Task } from "./entities.js";
 import { graphOf } from "./graph.js";
 import { cancel, retireTry, setState } from "./instances.js";
-import { layOut } from "./layout.js";
+import { addedBy, layOut } from "./layout.js";
 import { resize, widthOf } from "./mapping.js";
 import { stirDependents } from "./past.js";
 import { CUT_SHORT, reopen } from "./runs.js";
@@ -48,7 +49,18 @@ export function planClear(run: Run, request: Request): Instance[] {
     if (!request.onlyFailed) return true;
     return record.state === "failed" || record.state === "upstream_failed" || record.reason === CUT_SHORT;
   });
-  return chosen.length > 0 ? resetWith(run, chosen) : [];
+  const instances = chosen.length > 0 ? resetWith(run, chosen) : [];
+  const running = request.refuseRunning && instances.find(({ record }) => record.state === "running");
+  if (running) throw new Refusal("conflict", `"${running.record.taskId}" is running, so nothing was cleared.`);
+  return instances;
+}
+
+/** What runs beside the cleared `instances`, because the run moves to a version that has more. */
+export function planAdditions(run: Run, request: Request, instances: Instance[]): InstanceRecord[] {
+  const version = versionFor(run, request);
+  if (instances.length === 0 || version.id === run.version.id) return [];
+  const listed = new Set(instances.map(({ record }) => `${record.mapIndex}/${record.taskId}`));
+  return addedBy(run, version).filter(({ mapIndex, taskId }) => !listed.has(`${mapIndex}/${taskId}`));
 }
 
 export function reset(state: State, instance: Instance): void {
@@ -82,11 +94,19 @@ function moveTo(state: State, run: Run, version: VersionRecord): void {
   // A task may wait on what the new graph puts before it, or on the params.
   for (const instance of run.instances) if (instance.record.state === "scheduled") setState(state, instance, "none");
   for (const task of run.tasks) dropSurplus(state, task);
+  // Its pool and queue are read from the version that it names.
+  for (const { record } of run.instances.filter(({ record }) => record.state === "none" && record.startedAt === null)) {
+    record.versionId = version.id;
+    state.changes.instances.add(record);
+  }
 }
 
 export function clear(state: State, run: Run, request: Request, instances: Instance[]): void {
   if (instances.length === 0) return;
-  for (const instance of instances) reset(state, instance);
+  for (const instance of instances) {
+    reset(state, instance);
+    if (request.note) instance.record.note = request.note;
+  }
   const version = versionFor(run, request);
   if (version.id !== run.version.id) moveTo(state, run, version);
   reopen(state, run);

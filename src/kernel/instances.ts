@@ -125,20 +125,24 @@ const UNTRIED = {
   marked: false,
 } as const satisfies Partial<InstanceRecord>;
 
-export function addInstance(state: State, task: Task, mapIndex: number): void {
-  const record: InstanceRecord = {
+export function newRecord(task: Task, mapIndex: number, versionId: number): InstanceRecord {
+  return {
     runKey: task.run.record.key,
     taskId: task.spec.id,
     mapIndex,
     state: "none",
     tryNumber: 0,
-    versionId: task.run.version.id,
+    versionId,
     triesBefore: 0,
     firstStartedAt: null,
     wakeAt: null,
     note: null,
     ...UNTRIED,
   };
+}
+
+export function addInstance(state: State, task: Task, mapIndex: number): void {
+  const record = newRecord(task, mapIndex, task.run.version.id);
   state.changes.instances.add(record);
   attach(state, task, new Instance(record, task));
 }

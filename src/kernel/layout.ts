@@ -3,21 +3,34 @@ import type { StoredRun } from "../model/changes.js";
 import { type InstanceRecord, isFinal, type VersionRecord } from "../model/records.js";
 import { Instance, type Run, Task } from "./entities.js";
 import { graphOf } from "./graph.js";
-import { abandon, addInstance, attach, erase } from "./instances.js";
+import { abandon, addInstance, attach, erase, newRecord } from "./instances.js";
 import { widthOf } from "./mapping.js";
 import type { State } from "./state.js";
 
 const GONE = "Its task is not in the run's new version.";
 
-function populate(state: State, task: Task): void {
+/** A list in the DAG's code has its items from the start. Any other task begins with one instance. */
+function firstIndexes(task: Task): number[] {
   const width = task.spec.axes?.every((axis) => "length" in axis) ? widthOf(task) : 0;
-  if (typeof width !== "number" || width === 0) addInstance(state, task, -1);
-  else for (let mapIndex = 0; mapIndex < width; mapIndex++) addInstance(state, task, mapIndex);
+  return typeof width === "number" && width > 0 ? Array.from({ length: width }, (_, mapIndex) => mapIndex) : [-1];
 }
 
 /** An unmapped task cannot keep items, and a mapped one cannot keep the result of having run whole. */
 function fits(task: Task, record: InstanceRecord): boolean {
+  if (record.state === "removed") return false;
   return task.spec.axes ? record.mapIndex >= 0 || record.tryNumber === 0 : record.mapIndex < 0;
+}
+
+/** The instances that laying the run out on `version` would add. Changes nothing. */
+export function addedBy(run: Run, version: VersionRecord): InstanceRecord[] {
+  return graphOf(version).nodes.flatMap((node) => {
+    const task = new Task(run, node);
+    const records =
+      run.task(task.spec.id)?.instances.map(({ record }) => record) ??
+      run.leftovers.filter(({ taskId }) => taskId === task.spec.id);
+    if (records.some((record) => fits(task, record))) return [];
+    return firstIndexes(task).map((mapIndex) => newRecord(task, mapIndex, version.id));
+  });
 }
 
 function keepAside(state: State, run: Run, instance: Instance): void {
@@ -42,12 +55,14 @@ export function layOut(state: State, run: Run, version: VersionRecord, records: 
     const instance = existing.get(record) ?? new Instance(record, task ?? (run.tasks[0] as Task));
     if (!task) {
       keepAside(state, run, instance);
-    } else if (fits(task, record) && record.state !== "removed") {
+    } else if (fits(task, record)) {
       attach(state, task, instance);
     } else {
       abandon(state, instance, GONE);
       erase(state, record);
     }
   }
-  for (const task of run.tasks) if (task.instances.length === 0) populate(state, task);
+  for (const task of run.tasks) {
+    if (task.instances.length === 0) for (const mapIndex of firstIndexes(task)) addInstance(state, task, mapIndex);
+  }
 }

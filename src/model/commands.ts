@@ -102,7 +102,7 @@ interface Signatures {
    */
   prune: [{ before: number; dryRun?: boolean }, number];
 
-  /** Answers the instances that are, or with `dryRun` would be, cleared. */
+  /** Answers the instances that are, or with `dryRun` would be, cleared, then those that the latest version adds. */
   clear: [
     RunSelection &
       TaskSelection & {
@@ -110,6 +110,10 @@ interface Signatures {
         onlyRunning?: boolean;
         /** Run the code that the run began with, not the latest. */
         originalVersion?: boolean;
+        /** Clear nothing if that would stop a running task. */
+        refuseRunning?: boolean;
+        /** Left on each instance that is cleared. */
+        note?: string;
         dryRun?: boolean;
       },
     InstanceRecord[],

@@ -3,7 +3,7 @@ import { emitAssetEvent } from "../kernel/assets.js";
 import { pushValue } from "../kernel/attempts.js";
 import { controlBackfill, planBackfill, previewBackfill, startBackfill } from "../kernel/backfills.js";
 import { oweImportAlerts } from "../kernel/callbacks.js";
-import { clear, planClear } from "../kernel/clearing.js";
+import { clear, planAdditions, planClear } from "../kernel/clearing.js";
 import { deleteDag, registerDags, setPaused } from "../kernel/dags.js";
 import { deleteRun, keysToPrune, prune } from "../kernel/deletion.js";
 import type { Instance, Run } from "../kernel/entities.js";
@@ -67,10 +67,11 @@ const HANDLERS: Handlers = {
   async clear(desk, request) {
     const runs = await recallRuns(desk, request);
     checkTasks(runs, request.tasks);
-    return runs.flatMap((run) => {
-      const instances = planClear(run, request);
+    const plans = runs.map((run) => ({ run, instances: planClear(run, request) }));
+    return plans.flatMap(({ run, instances }) => {
+      const added = planAdditions(run, request, instances);
       if (!request.dryRun) clear(desk.state, run, request, instances);
-      return copies(instances);
+      return [...copies(instances), ...added];
     });
   },
   async markTasks(desk, request) {

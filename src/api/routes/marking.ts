@@ -1,10 +1,8 @@
 // Marking and clearing task instances.
 import * as z from "zod";
 import type { RunSelection } from "../../model/commands.js";
-import { Refusal } from "../../model/errors.js";
 import type { InstanceRecord } from "../../model/records.js";
 import { parseInstant } from "../../schedule/dates.js";
-import { runsByKey } from "../../store/views/runs.js";
 import { invalid } from "../errors.js";
 import {
   flag,
@@ -41,18 +39,6 @@ async function runsAround(
   if (!past && !future) return { dagId, runId };
   if (logicalDate === null) throw invalid("A run without a logical date has no past or future to include.");
   return { dagId, from: past ? undefined : logicalDate, to: future ? undefined : logicalDate };
-}
-
-async function noteAll({ platform }: Call, instances: InstanceRecord[], note: string): Promise<InstanceRecord[]> {
-  const runs = await runsByKey(
-    platform.database,
-    instances.map(({ runKey }) => runKey),
-  );
-  for (const { runKey, taskId, mapIndex } of instances) {
-    const run = runs.get(runKey);
-    if (run) await platform.submit("noteTask", { dagId: run.dagId, runId: run.runId, taskId, mapIndex, note });
-  }
-  return instances.map((instance) => ({ ...instance, note }));
 }
 
 const Patch = z.strictObject({
@@ -168,14 +154,12 @@ export const routes = [
         onlyFailed: body.only_failed,
         onlyRunning: body.only_running,
         originalVersion: body.run_on_latest_version === false,
+        refuseRunning: body.prevent_running_task && !body.dry_run,
+        note: body.note ?? undefined,
+        dryRun: body.dry_run,
       };
-      if (body.prevent_running_task && !body.dry_run) {
-        const running = (await submit("clear", { ...request, dryRun: true })).find(({ state }) => state === "running");
-        if (running) throw new Refusal("conflict", `"${running.taskId}" is running, and prevent_running_task is set.`);
-      }
-      const cleared = await submit("clear", { ...request, dryRun: body.dry_run });
       call.audit(!body.dry_run && { runId: request.runId, extra: body });
-      return showInstanceList(database, body.note && !body.dry_run ? await noteAll(call, cleared, body.note) : cleared);
+      return showInstanceList(database, await submit("clear", request));
     },
   }),
 ];
