@@ -115,7 +115,7 @@ export interface Runtime {
 export interface RuntimeOptions {
   /** Absolute. It may be a symbolic link that is swapped. */
   dagsFolder: string;
-  /** For unpacked bundles and scratch files. Anything in it may be deleted between starts. */
+  /** For unpacked bundles and scratch files. It is this process's alone, and empty at its start. */
   cacheFolder: string;
   /** What user code sees. It holds none of the server's secrets. */
   environment: Record<string, string>;

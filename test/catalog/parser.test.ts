@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseFolder } from "../../src/catalog/parse-folder.js";
 import { installed } from "../../src/installation.js";
-import { unpackBundle } from "../../src/runtimes/node/unpack.js";
+import { unpackInto } from "../../src/runtimes/node/unpack.js";
 import { tempFolder, writeFiles } from "../support/folders.js";
 import { dagFile, HEADER, packageFiles, project, taskIds } from "./support.js";
 
@@ -16,7 +16,7 @@ async function runFirstTask(bundle, options) {
     const [dag] = (await loadDags(process.argv[1])).values();
     const [task] = dag.tasks.values();
     console.log(JSON.stringify(await task.run({}, {}).catch(failureOf)));`;
-  const folder = await unpackBundle(bundle, options);
+  const folder = unpackInto(tempFolder(), bundle, options.dagsFolder);
   return JSON.parse(
     execFileSync(process.execPath, ["--input-type=module", "-e", script, folder], { encoding: "utf8" }),
   );
@@ -249,8 +249,6 @@ describe("versions", () => {
       ),
     });
     const { bundle } = await parser.parse("a.ts");
-    const [first, second] = await Promise.all([unpackBundle(bundle, options), unpackBundle(bundle, options)]);
-    expect(first).toBe(second);
     const moved = join(tempFolder(), "moved");
     renameSync(home, moved);
     expect((await runFirstTask(bundle, { ...options, dagsFolder: join(moved, "dags") })).value).toEqual([

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { httpServer } from "../support/http.js";
@@ -31,6 +31,24 @@ test("a bundle is unpacked again after its folder was removed, or emptied", asyn
   expect(await Promise.all([fresh(), fresh()])).toEqual([1, 1]);
   rmSync(join(bundles, readdirSync(bundles)[0], "code"), { recursive: true });
   expect(await fresh()).toBe(1);
+});
+
+test("the bundles that have gone longest unused are removed, but never a running job's", async () => {
+  const ballast = Buffer.alloc(80 * 2 ** 20);
+  async function loadBundle() {
+    const bundle = await options.loadBundle(code.bundle);
+    return { ...bundle, sources: { ...bundle.sources, ballast } };
+  }
+  const { run, start, job, options, code } = await startPool(
+    { waits: "console.log('here'); await sleep(60_000)" },
+    { loadBundle },
+  );
+  const version = (bundle) => ({ code: { ...code, bundle } });
+  const kept = () => readdirSync(join(options.cacheFolder, "bundles")).map((name) => name.split("-")[0]);
+  await start(job("waits", version("busy"))).printed;
+  for (const name of ["a", "b", "a", "c"]) await run("pid", version(name));
+  await expect.poll(kept, patiently).toEqual(["a", "busy", "c"]);
+  expect((await run("pid", version("b"))).outcome.kind).toBe("success");
 });
 
 test("a burst of quick tasks shares runners, and tasks that wait all get one", async () => {
@@ -130,14 +148,12 @@ test("cancelling and closing end jobs, whether they wait or run", async () => {
   }
 });
 
-test("scratch files go with a runner that dies, and in time those of a server that was killed", async () => {
+test("scratch files go with a runner that dies", async () => {
   const { run, pool, options } = await startPool({ crash: "await context.saveFile('half', () => process.exit(1))" });
   const scratch = join(options.cacheFolder, "scratch");
-  for (const name of ["abandoned", "in-use"]) mkdirSync(join(scratch, name), { recursive: true });
-  utimesSync(join(scratch, "abandoned"), 0, 0);
   await run("crash");
   await pool.close();
-  await expect.poll(() => readdirSync(scratch), patiently).toEqual(["in-use"]);
+  await expect.poll(() => readdirSync(scratch), patiently).toEqual([]);
 });
 
 test("a runner sends alerts, which it loads only then", async () => {

@@ -1,7 +1,6 @@
-import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Bundle, RuntimeOptions } from "../runtime.js";
+import type { Bundle } from "../runtime.js";
 import { MANIFEST_FILE, type Manifest, pinnedFile, SOURCES_FILE, type UnpackedManifest } from "./layout.js";
 import { findPackage, packageFolders, rootOf } from "./packages.js";
 
@@ -51,30 +50,3 @@ export function unpackInto(folder: string, bundle: Bundle, dagsFolder: string): 
 
 /** A cleaner of temporary files may have removed the folder, or emptied it. */
 export const isUnpacked = (code: string): boolean => existsSync(join(code, MANIFEST_FILE));
-
-/** A folder for `loadDags`. It appears whole or not at all, so several processes may share the cache. */
-export async function unpackBundle(
-  bundle: Bundle,
-  options: Pick<RuntimeOptions, "dagsFolder" | "cacheFolder">,
-): Promise<string> {
-  // A project that has moved, or whose packages have, gets a new folder.
-  const { manifest, links } = plan(bundle, options.dagsFolder);
-  const place = createHash("sha256")
-    .update(JSON.stringify([manifest.root, links]))
-    .digest("hex");
-  const folder = join(options.cacheFolder, "bundles", `${bundle.hash}-${place.slice(0, 12)}`);
-  const code = join(folder, CODE_FOLDER);
-  if (existsSync(folder) && !isUnpacked(code)) rmSync(folder, { recursive: true, force: true });
-  if (!existsSync(folder)) {
-    mkdirSync(dirname(folder), { recursive: true });
-    const draft = mkdtempSync(`${folder}.`);
-    try {
-      unpackInto(draft, bundle, options.dagsFolder);
-      renameSync(draft, folder);
-    } catch (error) {
-      rmSync(draft, { recursive: true, force: true });
-      if (!existsSync(folder)) throw error;
-    }
-  }
-  return code;
-}

@@ -1,12 +1,13 @@
 // Runs Airflow's DAG files, through the shim in `python/`.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
 import type { Job, Outcome } from "../../model/jobs.js";
+import { BundleCache } from "../bundle-cache.js";
 import type { Execution, JobHost, ParseResult, RuntimeOptions } from "../runtime.js";
 import { failed } from "../stops.js";
-import { unpack } from "./bundles.js";
+import { unpackInto } from "./bundles.js";
 import { runInFork } from "./forked-job.js";
 import { parseInFork, unloadable } from "./parse.js";
 import { Triggerer } from "./triggerer.js";
@@ -20,12 +21,14 @@ export class PythonRuntime {
   private warm: WarmProcess | undefined;
   private readonly triggerer = new Triggerer();
   private readonly parsing = pLimit(Math.max(4, availableParallelism()));
-  private readonly unpacking = new Map<string, Promise<string>>();
-  private readonly running = new Map<AbortController, Promise<void>>();
+  private readonly bundles: BundleCache;
+  private readonly running = new Map<Job, { controller: AbortController; finished: Promise<void> }>();
   private reloading: NodeJS.Timeout | undefined;
   private closed = false;
 
-  constructor(private readonly options: RuntimeOptions) {}
+  constructor(private readonly options: RuntimeOptions) {
+    this.bundles = new BundleCache(options, { unpack: unpackInto, jobs: () => [...this.running.keys()] });
+  }
 
   async parse(file: string): Promise<ParseResult> {
     const { result, volatile } = await this.parsing(async () => parseInFork(this.started(), file, this.options)).catch(
@@ -44,11 +47,11 @@ export class PythonRuntime {
         return waitsOn ? { kind: "defer", payload: job.payload } : failed({ name: "StartError", message });
       })
       .then((outcome) => {
-        this.running.delete(controller);
+        this.running.delete(job);
         host.settle(outcome);
         host.exited();
       });
-    this.running.set(controller, finished);
+    this.running.set(job, { controller, finished });
     return { cancel: (reason) => controller.abort(reason), kill: () => killer.abort() };
   }
 
@@ -57,8 +60,9 @@ export class PythonRuntime {
     clearInterval(this.reloading);
     // Killed first, so that no trigger hears of this as a cancellation and ends the outside job that it waits for.
     const closing = this.warm?.close();
-    for (const controller of this.running.keys()) controller.abort(STOPPING);
-    await Promise.all([closing, ...this.running.values()]);
+    const running = [...this.running.values()];
+    for (const { controller } of running) controller.abort(STOPPING);
+    await Promise.all([closing, ...running.map(({ finished }) => finished)]);
   }
 
   private async outcomeOf(job: Job, host: JobHost, signal: AbortSignal, killed: AbortSignal): Promise<Outcome> {
@@ -73,10 +77,10 @@ export class PythonRuntime {
     return runInFork({ ...assignment, job }, this.options.parseTimeoutMs);
   }
 
-  private unpacked(hash: string): Promise<string> {
-    const folder = this.unpacking.get(hash) ?? unpack(hash, this.options).finally(() => this.unpacking.delete(hash));
-    this.unpacking.set(hash, folder);
-    return folder;
+  private async unpacked(hash: string): Promise<string> {
+    const folder = await this.bundles.pathOf(hash);
+    if (!existsSync(folder)) this.bundles.discard(hash, folder);
+    return this.bundles.pathOf(hash);
   }
 
   private started(): WarmProcess {

@@ -1,8 +1,8 @@
 import type { Job, Outcome } from "../../../model/jobs.js";
+import { BundleCache } from "../../bundle-cache.js";
 import type { Execution, JobHost, RuntimeOptions } from "../../runtime.js";
-import { removeAbandonedScratch } from "../../scratch.js";
 import { cancelled, failed } from "../../stops.js";
-import { unpackBundle } from "../unpack.js";
+import { unpackInto } from "../unpack.js";
 import { Lane } from "./lane.js";
 import type { Done } from "./protocol.js";
 import { type Assignment, Runner } from "./runner.js";
@@ -10,7 +10,6 @@ import { type Assignment, Runner } from "./runner.js";
 const IDLE_MS = 60_000;
 /** While more jobs wait, outcomes are held for up to this long, so that one commit can record many of them. */
 const BATCH_MS = 2;
-const MAX_REMEMBERED_BUNDLES = 1000;
 const SHUT_DOWN = cancelled("Millrace was shut down while this was running.");
 
 export interface RunnerPool {
@@ -29,7 +28,7 @@ class Pool implements RunnerPool {
   private readonly lanes = new Map<string, Lane>();
   private readonly runners = new Map<Runner, Lane>();
   private readonly closing = new Set<Promise<void>>();
-  private readonly folders = new Map<string, string | Promise<string>>();
+  private readonly bundles: BundleCache;
   private readonly unpacking = new Set<Assignment>();
   private readonly outcomes: [JobHost, Outcome][] = [];
   private batchTimer: NodeJS.Timeout | undefined;
@@ -39,7 +38,12 @@ class Pool implements RunnerPool {
   constructor(
     private readonly options: RuntimeOptions,
     private readonly idleMs: number,
-  ) {}
+  ) {
+    this.bundles = new BundleCache(options, {
+      unpack: (folder, bundle) => unpackInto(folder, bundle, options.dagsFolder),
+      jobs: () => [...this.notStarted(), ...this.runners.keys()].flatMap(({ job }) => job ?? []),
+    });
+  }
 
   run(job: Job, host: JobHost): Execution {
     const assignment: Assignment = { job, host };
@@ -49,37 +53,27 @@ class Pool implements RunnerPool {
 
   async close(): Promise<void> {
     this.closed = true;
-    const waiting = [...this.runners.values(), ...this.lanes.values()].flatMap((lane) => [...lane.waiting]);
-    for (const assignment of [...this.unpacking, ...waiting]) this.cancel(assignment, SHUT_DOWN.message);
+    for (const assignment of this.notStarted()) this.cancel(assignment, SHUT_DOWN.message);
     for (const runner of this.runners.keys()) runner.retire(SHUT_DOWN);
     await Promise.all(this.closing);
     this.deliver();
   }
 
+  private notStarted(): Assignment[] {
+    const lanes = new Set([...this.runners.values(), ...this.lanes.values()]);
+    return [...this.unpacking, ...[...lanes].flatMap((lane) => [...lane.waiting])];
+  }
+
   private accept(assignment: Assignment): void {
     const { code } = assignment.job;
-    const folder = code && !this.closed ? this.folderOf(code.bundle) : undefined;
+    const folder = code && !this.closed ? this.bundles.pathOf(code.bundle) : undefined;
     if (typeof folder === "object") void this.submitWhenUnpacked(assignment, folder);
     else this.submit(assignment, folder);
   }
 
   private unpackAgain(assignment: Assignment): void {
-    const bundle = assignment.job.code?.bundle as string;
-    if (this.folders.get(bundle) === assignment.folder) this.folders.delete(bundle);
+    this.bundles.discard(assignment.job.code?.bundle as string, assignment.folder as string);
     this.accept(assignment);
-  }
-
-  private folderOf(bundle: string): string | Promise<string> {
-    const known = this.folders.get(bundle);
-    if (known) return known;
-    if (this.folders.size >= MAX_REMEMBERED_BUNDLES) this.folders.clear();
-    const folder = this.options.loadBundle(bundle).then((contents) => unpackBundle(contents, this.options));
-    this.folders.set(bundle, folder);
-    folder.then(
-      (path) => this.folders.set(bundle, path),
-      () => this.folders.delete(bundle),
-    );
-    return folder;
   }
 
   private async submitWhenUnpacked(assignment: Assignment, unpacked: Promise<string>): Promise<void> {
@@ -140,9 +134,7 @@ class Pool implements RunnerPool {
     lane.runners.add(runner);
     this.closing.add(runner.closed);
     void runner.closed.then(() => this.closing.delete(runner.closed));
-    if (this.sweeper) return;
-    this.sweeper = setInterval(() => this.sweep(), this.idleMs / 4).unref();
-    void removeAbandonedScratch(this.options.cacheFolder);
+    this.sweeper ??= setInterval(() => this.sweep(), this.idleMs / 4).unref();
   }
 
   private onFree(runner: Runner, last?: { job: Job; done: Done }): void {
