@@ -1,10 +1,12 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
 import { localClient } from "../../src/api/local.js";
+import { pruneHistory } from "../../src/engine/retention.js";
 import { sessionMembers, signal } from "../../src/runtimes/sessions.js";
+import { eventually } from "../support/cli.js";
 import { startPostgres } from "../support/postgres.js";
 import { describeWith } from "../support/programs.js";
 import { smtpServer } from "../support/smtp.js";
@@ -208,6 +210,25 @@ describeWithAirflow("Python DAGs on the engine", () => {
     expect(await engine.runs("unpartitioned")).toEqual([]);
   });
 
+  test("a cancelled trigger's last words reach its log, which is then closed", async () => {
+    engine.write({
+      "endless.py": `
+from airflow.sdk import DAG
+from helpers.waits import Wait
+with DAG("endless"):
+    Wait(task_id="wait", word="never")`,
+    });
+    const ref = await eventually(() => engine.trigger("endless").catch(() => false));
+    const log = async () => (await engine.inspect(ref.dagId, ref.runId)).log("wait");
+    const logHas = (text) => eventually(async () => (await log()).includes(text));
+    await logHas("waiting for never");
+    await engine.submit("markRun", { ...ref, state: "failed" });
+    await logHas("gave up on never");
+    const logs = join(engine.platform.settings.home, "logs");
+    const openFiles = () => spawnSync("ls", ["-l", `/proc/${process.pid}/fd`], { encoding: "utf8" }).stdout;
+    await expect.poll(openFiles, { timeout: 10_000 }).not.toContain(logs);
+  });
+
   test("a run keeps its code, modules and templates, whatever becomes of the files", async () => {
     const version = (word) => ({
       "pinned/late.py": `WORD = "${word}"`,
@@ -237,5 +258,13 @@ with DAG("pinned"):
     const run = await engine.ended(ref);
     expect(await run.value("read")).toEqual(["old", "old", join(engine.folder, "dags", "pinned", "main.py")]);
     expect(await run.value("say")).toBe("old old");
+  });
+
+  test("retention takes the records of calls for partitions, which belong to no run", async () => {
+    await engine.submit("postAssetEvent", { uri: "s3://lake/hours", payload: null, partition: { key: "nonsense" } });
+    const calls = async () => (await engine.callbacks()).filter(({ kind }) => kind === "partitions");
+    expect(await calls()).not.toEqual([]);
+    await pruneHistory(engine.submit, Date.now() + 60_000);
+    expect(await calls()).toEqual([]);
   });
 });

@@ -1,5 +1,4 @@
 // Triggers share one process, each with a connection of its own for its calls and output.
-import type { Socket } from "node:net";
 import { type Outcome, STARTING_AGAIN, type TriggerJob } from "../../model/jobs.js";
 import { JobOutput } from "../job-output.js";
 import { maskOutcome } from "../masked-job.js";
@@ -48,12 +47,15 @@ export class Triggerer {
     // Whoever cancels a job ignores its outcome. When the runtime is closing, the wait goes on elsewhere or later.
     const leave = (): void => finish({ kind: "defer", payload: job.payload });
     const timeOut = (): void => finish({ kind: "success", value: { encoding: "json", text: '{"timedOut":true}' } });
-    let socket: Socket | undefined;
-    const link = warm.expect((accepted) => {
-      socket = accepted;
+    const link = warm.expect((socket) => {
       converse(socket, { service: host.service, masker }, (news) => {
         if (news.type === "output") output.write("stdout", news.text);
         if (news.type === "outcome") finish(news.outcome);
+      });
+      // What a stopped trigger prints while it cleans up comes after the job's end, and opens its log again.
+      socket.on("close", () => {
+        output.end();
+        host.log.close();
       });
       tell(socket, job);
     });

@@ -19,7 +19,12 @@ class Echo(BaseTrigger):
             raise ValueError("no luck")
         if self.word == "end":
             yield TaskSuccessEvent(xcoms={"return_value": "ended"})
+        if self.word == "never":
+            await asyncio.Event().wait()
         yield TriggerEvent([self.word, await asyncio.to_thread(Variable.get, "region"), os.getpid()])
+
+    async def on_kill(self):
+        print("gave up on", self.word)
 
 
 class Wait(BaseOperator):
