@@ -5,7 +5,7 @@ import type { KeptScope, RequestInput, RequestName, RequestResult } from "../mod
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
 import { readVersions } from "../store/history.js";
-import { deleteKept, readKept, type Shelf, writeKept } from "../store/kept-values.js";
+import { deleteKept, readKept, type Shelf, shelfOfDag, writeKept } from "../store/kept-values.js";
 import {
   countInstances,
   countRuns,
@@ -34,18 +34,19 @@ type Answer<N extends RequestName> = RequestResult<N> extends null ? unknown : R
 
 function shelfOf(asker: Asker, scope: KeptScope): Shelf {
   if ("asset" in scope) return { scope: `asset ${scope.asset}`, runKey: null };
-  if ("dag" in scope) return { scope: `dag ${scope.dag}`, runKey: null };
+  if ("dag" in scope) return shelfOfDag(scope.dag);
   const runKey = asker.runKey();
   return { scope: `task ${runKey} ${scope.mapIndex} ${scope.taskId}`, runKey };
 }
 
-/** Notes that this call makes a run. If the run `exists`, answers whether an earlier sending of the call noted that. */
-async function isMaker({ database, cipher, job, callId }: Asker, exists: boolean): Promise<boolean> {
-  if (callId === undefined || job.kind !== "task") return !exists;
+/** A worker sends a call again if its answer is lost, so a call that must not act twice leaves a receipt. */
+function receiptOf({ database, cipher, job, callId }: Asker): { exists(): Promise<boolean>; leave(): Promise<void> } {
+  if (callId === undefined || job.kind !== "task") return { exists: async () => false, leave: async () => {} };
   const shelf = { scope: `calls ${job.token}`, runKey: job.run.key };
-  if (exists) return (await readKept(database, cipher, shelf, callId)).length > 0;
-  await writeKept(database, cipher, shelf, { key: callId, value: { encoding: "json", text: "true" } });
-  return true;
+  return {
+    exists: async () => (await readKept(database, cipher, shelf, callId)).length > 0,
+    leave: () => writeKept(database, cipher, shelf, { key: callId, value: { encoding: "json", text: "true" } }),
+  };
 }
 
 function variablesOf({ secrets }: Asker): Secrets["variables"] {
@@ -70,12 +71,17 @@ const HANDLERS: { [N in RequestName]: (asker: Asker, input: RequestInput<N>) => 
   async startRun(asker, { clearExisting, ...run }) {
     const { database, submit } = asker;
     const { dagId, runId } = run;
-    const exists = (await countRuns(database, { dagId, runIds: [runId] })) > 0;
-    const triggeredBy = run.partition?.events ? "asset" : "operator";
-    const makes = await isMaker(asker, exists);
-    if (makes) await submit("trigger", { ...run, triggeredBy, idempotent: true });
-    else if (clearExisting) await submit("clear", { dagId, runId });
-    return makes || clearExisting === true;
+    const receipt = receiptOf(asker);
+    if ((await countRuns(database, { dagId, runIds: [runId] })) === 0) {
+      // It counts only once the run is there, so it can come first.
+      await receipt.leave();
+      await submit("trigger", { ...run, triggeredBy: run.partition?.events ? "asset" : "operator", idempotent: true });
+    } else if (!(await receipt.exists())) {
+      if (!clearExisting) return false;
+      await submit("clear", { dagId, runId });
+      await receipt.leave();
+    }
+    return true;
   },
 
   values: ({ database, cipher }, filter) => lookUpValues(database, cipher, filter),
@@ -90,7 +96,7 @@ const HANDLERS: { [N in RequestName]: (asker: Asker, input: RequestInput<N>) => 
   keep: (asker, { scope, ...entry }) => writeKept(asker.database, asker.cipher, shelfOf(asker, scope), entry),
   discard: (asker, { scope, key }) => deleteKept(asker.database, shelfOf(asker, scope), key),
 
-  variableKeys: async (asker) => (await variablesOf(asker).list()).entries.map(({ id }) => id),
+  variableKeys: (asker) => variablesOf(asker).ids(),
   async setVariable(asker, { key, text, description = null }) {
     const variables = variablesOf(asker);
     if (text !== null) await variables.set(key, { value: text, description }, "overwrite");

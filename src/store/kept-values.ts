@@ -10,6 +10,8 @@ export interface Shelf {
   runKey: number | null;
 }
 
+export const shelfOfDag = (dagId: string): Shelf => ({ scope: `dag ${dagId}`, runKey: null });
+
 const upsert = upserter("kept_values", ["scope", "key"]);
 
 export async function readKept(
@@ -34,7 +36,7 @@ export function writeKept(
   return upsert(session, [row]);
 }
 
-export async function deleteKept({ queries }: Session, { scope }: Shelf, key: string | undefined): Promise<void> {
+export async function deleteKept({ queries }: Session, { scope }: Shelf, key?: string): Promise<void> {
   const ofScope = queries.deleteFrom("kept_values").where("scope", "=", scope);
   await (key === undefined ? ofScope : ofScope.where("key", "=", key)).execute();
 }

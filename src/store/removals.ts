@@ -1,6 +1,7 @@
 import type { CallbackRecord, InstanceKey } from "../model/records.js";
 import type { Session } from "./database.js";
 import { discard } from "./discards.js";
+import { deleteKept, shelfOfDag } from "./kept-values.js";
 import { inChunks, prepared } from "./prepared.js";
 import { deleteValues } from "./xcoms.js";
 
@@ -37,7 +38,9 @@ export async function removeRuns(session: Session, keys: number[]): Promise<void
 }
 
 /** Its runs are removed by their keys. */
-export async function removeDag({ queries }: Session, id: string): Promise<void> {
+export async function removeDag(session: Session, id: string): Promise<void> {
+  const { queries } = session;
+  await deleteKept(session, shelfOfDag(id));
   for (const table of ["versions", "backfills", "deliveries"] as const) {
     await queries.deleteFrom(table).where("dag_id", "=", id).execute();
   }
@@ -67,7 +70,7 @@ async function removeUnusedVersions({ queries }: Session, before: number): Promi
   }
 }
 
-/** Alerts of import errors have no run, and a callback that was still owed has outlived its own. */
+/** Alerts of import errors and calls for partitions have no run, and a callback that was still owed has outlived its own. */
 async function removeStrayCallbacks(session: Session, before: number): Promise<void> {
   const strays = await session.queries
     .selectFrom("callbacks")

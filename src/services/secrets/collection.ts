@@ -45,6 +45,7 @@ export interface ListQuery<Fields> {
 export interface Collection<Fields> {
   /** An entry whose key is lost is listed, with the cause in `unreadable`, so that it can be replaced. */
   list(query?: ListQuery<Fields>): Promise<{ entries: (Entry<Fields> & { unreadable?: string })[]; total: number }>;
+  ids(): Promise<string[]>;
   get(id: string, options?: { reveal?: boolean }): Promise<Entry<Fields>>;
   /** `input` is the fields, or the text that an environment variable would hold. */
   set(id: string, input: Partial<Fields> | string, existing?: OnExisting): Promise<Entry<Fields>>;
@@ -135,6 +136,7 @@ export function createCollection<Fields extends object>(
       entries.sort((a, b) => compare(a[orderBy], b[orderBy]) * (descending ? -1 : 1));
       return { entries: entries.slice(offset, offset + limit), total };
     },
+    ids: async () => (await listSecrets(database.queries, table, {})).map(({ id }) => id),
     async set(id, input, existing = "overwrite") {
       await setMany([[id, input]], existing);
       return get(id);
