@@ -58,7 +58,11 @@ export function openFleet(
   };
 
   const carrier = openCarrier({
-    ...{ settings, database, cipher, warn, revoke },
+    settings,
+    database,
+    cipher,
+    warn,
+    revoke,
     ticketFor: (token) => ticketFor(cipher, token, settings.workerTimeout),
     resized: () => reports?.resized(),
   });

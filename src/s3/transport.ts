@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { XMLParser } from "fast-xml-parser";
 import { fetchPatiently } from "../net/fetch-patiently.js";
+import { percentEncode } from "../net/percent-encode.js";
 
 export interface S3Options {
   bucket: string;
@@ -91,7 +92,13 @@ export class Transport {
       ({ headers } = await new AwsV4Signer({ ...credentials, ...scope, method, url: url.href, headers }).sign());
     }
     return fetchPatiently({
-      ...{ method, url, headers, body, timeoutMs: TIMEOUT_MS, retries: RETRIES, repeatable: true },
+      method,
+      url,
+      headers,
+      body,
+      timeoutMs: TIMEOUT_MS,
+      retries: RETRIES,
+      repeatable: true,
       signal: unstoppable ? AbortSignal.timeout(5000) : signal,
     });
   }
@@ -107,9 +114,9 @@ export class Transport {
     const url = new URL(endpoint ?? `https://s3.${this.#region}.${domain}`);
     if (virtualHosted) url.hostname = `${bucket}.${url.hostname}`;
     const path = virtualHosted ? segments : key === undefined ? [bucket] : [bucket, ...segments];
-    url.pathname = `${url.pathname.replace(/\/$/, "")}/${path.map(encode).join("/")}`;
+    url.pathname = `${url.pathname.replace(/\/$/, "")}/${path.map(percentEncode).join("/")}`;
     url.search = Object.entries(query)
-      .map(([name, value]) => `${name}=${encode(value)}`)
+      .map(([name, value]) => `${name}=${percentEncode(value)}`)
       .join("&");
     return url;
   }
@@ -119,9 +126,4 @@ export class Transport {
     const reason = code ? `${code}: ${message}` : `the answer was ${status} ${statusText}`;
     return new S3Error(`${method} s3://${this.options.bucket}/${key} failed: ${reason}`, status, code);
   }
-}
-
-/** RFC 3986, as signatures have it. */
-function encode(text: string): string {
-  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 }

@@ -1,5 +1,6 @@
 import type { AssetExpression, AssetSpec } from "../model/dag.js";
-import { isRecord, must, name, shape, show } from "./checks.js";
+import { isRecord } from "../model/values.js";
+import { must, name, shape, show } from "./checks.js";
 import type { brand } from "./references.js";
 
 /**

@@ -11,8 +11,6 @@ const MAX_ID_LENGTH = 250;
 /** Counts are stored as 32-bit integers. */
 const MAX_INTEGER = 2 ** 31 - 1;
 
-export { isRecord };
-
 export function toArray<T>(value: T | readonly T[] | undefined): T[] {
   return value === undefined ? [] : ([value].flat() as T[]);
 }

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { AssetExpression, AssetSpec } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";
 import type { Timetable } from "../model/schedule.js";
+import { isRecord } from "../model/values.js";
 import { type Asset, type AssetCondition, expressionOf, isAsset } from "./assets.js";
 import {
   anything,
@@ -12,7 +13,6 @@ import {
   duration,
   flag,
   integer,
-  isRecord,
   must,
   name,
   shape,

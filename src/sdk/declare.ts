@@ -17,19 +17,12 @@ import {
   shape,
 } from "./checks.js";
 import { branchResult, plainResult, sensorResult, shortCircuitResult } from "./conclusions.js";
+import type { Body } from "./definition.js";
 import { checkSameDag, type GroupNode, placeAfter, type TaskNode } from "./graph.js";
 import { type Duration, inherit, millisecondsOf, POLICY_CHECKS } from "./policy.js";
 import { listOf, reference, targetOf, withArms } from "./references.js";
 import type { GroupOptions, Scope } from "./scope.js";
-import {
-  addTask,
-  claimId,
-  mappedGroupAt,
-  type Place,
-  sourcesOfList,
-  type TaskBody,
-  type TaskOptions,
-} from "./tasks.js";
+import { addTask, claimId, mappedGroupAt, type Place, sourcesOfList, type TaskOptions } from "./tasks.js";
 
 const COMMON = { after: anything, produces: arrayOf(must("an asset()", isAsset)), ...POLICY_CHECKS };
 const rule = oneOf(...TRIGGER_RULES);
@@ -80,7 +73,7 @@ function plainTask(place: Place, role: "setup" | undefined, id: string, rest: un
   if (typeof rest[0] === "function" && rest.length > 1) {
     throw new Error(`Task "${id}": the options come before the body, as in d.task(id, options, body).`);
   }
-  const [options = {}, body] = (typeof rest[0] === "function" ? [{}, rest[0]] : rest) as [TaskOptions?, TaskBody?];
+  const [options = {}, body] = (typeof rest[0] === "function" ? [{}, rest[0]] : rest) as [TaskOptions?, Body?];
   // A body that is given as `undefined` is a mistake, such as a wrong import, and not an empty task.
   const empty = rest.length === 0 || (rest.length === 1 && rest[0] !== undefined && !body && !options?.inputs);
   const full = admit(place, empty ? "empty" : "task", id, options, body);
@@ -121,13 +114,13 @@ export function scopeAt(place: Place): Scope {
     task: (id, ...rest: unknown[]) => plainTask(place, undefined, id, rest),
     setup: (id, ...rest: unknown[]) => plainTask(place, "setup", id, rest),
 
-    teardown(id, options: TaskOptions, body: TaskBody) {
+    teardown(id, options: TaskOptions, body: Body) {
       const full = admit(place, "teardown", id, options, body);
       const traits = { operator: "teardown", role: "teardown", rule: "all_done_setup_success" } as const;
       return resultOf(addTask(place, full, { options, traits, code: { body, conclude: plainResult } }));
     },
 
-    branch(id, options: TaskOptions & { arms: string[] }, body: TaskBody) {
+    branch(id, options: TaskOptions & { arms: string[] }, body: Body) {
       const full = admit(place, "branch", id, options, body);
       const code = { body, conclude: branchResult };
       const task = addTask(place, full, { options, traits: { operator: "branch" }, code });
@@ -135,13 +128,13 @@ export function scopeAt(place: Place): Scope {
       return withArms(task);
     },
 
-    shortCircuit(id, options: TaskOptions & { skips?: "descendants" | "children" }, body: TaskBody) {
+    shortCircuit(id, options: TaskOptions & { skips?: "descendants" | "children" }, body: Body) {
       const full = admit(place, "short_circuit", id, options, body);
       const code = { body, conclude: shortCircuitResult(options.skips ?? "descendants") };
       return resultOf(addTask(place, full, { options, traits: { operator: "short_circuit" }, code }));
     },
 
-    sensor(id, options: SensorOptions, body: TaskBody) {
+    sensor(id, options: SensorOptions, body: Body) {
       const full = admit(place, "sensor", id, options, body);
       const sensor = {
         everyMs: parseDuration(options.every),

@@ -1,6 +1,7 @@
 import { type CallbackCounts, DEFAULT_POOL, DEFAULT_QUEUE, type PodOptions, type TaskSpec } from "../model/dag.js";
 import { parseDuration } from "../model/duration.js";
-import { callbacks, duration, flag, integer, isRecord, must, name, oneOf, shape, toArray } from "./checks.js";
+import { isRecord } from "../model/values.js";
+import { callbacks, duration, flag, integer, must, name, oneOf, shape, toArray } from "./checks.js";
 import type { Callback } from "./context.js";
 import type { Callbacks } from "./definition.js";
 

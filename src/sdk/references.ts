@@ -1,6 +1,6 @@
 // The values that DAG authors pass around while declaring tasks.
-import { MAX_MAPPED_ITEMS } from "../model/values.js";
-import { isRecord, show } from "./checks.js";
+import { isRecord, MAX_MAPPED_ITEMS } from "../model/values.js";
+import { show } from "./checks.js";
 import type { GroupNode, TaskNode } from "./graph.js";
 
 /** Carries types only: it does not exist at run time. */

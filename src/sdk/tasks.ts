@@ -5,7 +5,7 @@ import type { Asset } from "./assets.js";
 import { sourcesAfter } from "./chain.js";
 import { checkId, show } from "./checks.js";
 import type { Conclude } from "./conclusions.js";
-import type { Context } from "./context.js";
+import type { Body } from "./definition.js";
 import { checkOpen, connect, type Graph, type GroupNode, type Source, type TaskNode } from "./graph.js";
 import { callbacksOf, countsOf, inherit, type Policy, settingsOf } from "./policy.js";
 import { type List, targetOf } from "./references.js";
@@ -25,13 +25,11 @@ export interface TaskOptions extends Policy {
   produces?: readonly Asset[];
 }
 
-export type TaskBody = (inputs: Record<string, unknown>, context: Context) => unknown;
-
 interface Declaration {
   options: TaskOptions;
   /** What sets this kind of task apart. */
   traits: Pick<TaskSpec, "operator"> & Partial<TaskSpec>;
-  code?: { body: TaskBody; conclude: Conclude };
+  code?: { body: Body; conclude: Conclude };
 }
 
 export const mappedGroupAt = (place: Place): GroupNode | undefined => place.groups.find((group) => group.over);

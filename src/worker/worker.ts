@@ -18,7 +18,8 @@ import { failed } from "../runtimes/stops.js";
 import { apiUrlsOf, type Environment, taskEnvironment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import { pause, repeat, sparingly } from "../timing.js";
-import { batched, WorkerApi } from "./api.js";
+import { WorkerApi } from "./api.js";
+import { batched } from "./batched.js";
 import { type Line, remoteBundle, remoteLog, remoteService } from "./remote-service.js";
 import type { Watchdog } from "./watchdog.js";
 

@@ -42,15 +42,16 @@ onDatabases((name, server) => {
       );
       const doc = { list: [1, AWKWARD], big: 9007199254740993n };
       const written = {
-        ...{
-          big: 9007199254740993n,
-          note: AWKWARD,
-          flag: true,
-          ratio: 0.1 + 0.2,
-          price: "12345678901234567890.0123456789",
-        },
-        ...{ day: "2024-03-10", at: new Date("2024-03-10T02:30:00.120Z"), wall: "2024-03-10T02:30:00.123456" },
-        ...{ data: Buffer.from([0, 255, 92]), doc },
+        big: 9007199254740993n,
+        note: AWKWARD,
+        flag: true,
+        ratio: 0.1 + 0.2,
+        price: "12345678901234567890.0123456789",
+        day: "2024-03-10",
+        at: new Date("2024-03-10T02:30:00.120Z"),
+        wall: "2024-03-10T02:30:00.123456",
+        data: Buffer.from([0, 255, 92]),
+        doc,
       };
       const read = {
         ...written,

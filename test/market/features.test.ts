@@ -39,10 +39,24 @@ test("on a steady climb the indicators have the values that their definitions gi
   const indicators = indicatorsOf(toTable(climb).columns);
   const deviation = Math.sqrt((20 ** 2 - 1) / 12);
   const expected = {
-    ...{ sma20: 190.5, ema12: 194.5, rsi14: 100, macd: 7, macd_signal: 7, macd_hist: 0, atr14: 2, adx14: 100 },
-    ...{ bb_upper: 190.5 + 2 * deviation, bb_middle: 190.5, bb_lower: 190.5 - 2 * deviation },
-    ...{ stoch_k: 1400 / 15, stoch_d: 1400 / 15, willr14: -100 / 15 },
-    ...{ obv: 1000, roc10: 1000 / 190, cci20: 9.5 / (0.015 * 5), mfi14: 100 },
+    sma20: 190.5,
+    ema12: 194.5,
+    rsi14: 100,
+    macd: 7,
+    macd_signal: 7,
+    macd_hist: 0,
+    atr14: 2,
+    adx14: 100,
+    bb_upper: 190.5 + 2 * deviation,
+    bb_middle: 190.5,
+    bb_lower: 190.5 - 2 * deviation,
+    stoch_k: 1400 / 15,
+    stoch_d: 1400 / 15,
+    willr14: -100 / 15,
+    obv: 1000,
+    roc10: 1000 / 190,
+    cci20: 9.5 / (0.015 * 5),
+    mfi14: 100,
   };
   for (const [name, column] of Object.entries(indicators)) expect(column.at(-1), name).toBeCloseTo(expected[name], 8);
 });

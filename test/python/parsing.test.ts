@@ -46,7 +46,10 @@ with DAG("d", schedule="@daily", start_date=pendulum.datetime(2024, 1, 1, tz="As
     first >> Empty(task_id="work") >> Empty(task_id="clean").as_teardown(setups=first)`);
     expect(dags[0]).toMatchObject({
       schedule: { timetable: { kind: "cron_data_interval", cron: "0 0 * * *" }, timezone: "Asia/Tokyo" },
-      ...{ startsPaused: true, maxActiveRuns: 16, maxActiveTasksPerRun: 16, timeoutMs: 3_600_000 },
+      startsPaused: true,
+      maxActiveRuns: 16,
+      maxActiveTasksPerRun: 16,
+      timeoutMs: 3_600_000,
       tasks: [
         {
           role: "setup",

@@ -53,8 +53,10 @@ describeWithAirflow("Python DAGs on the engine", () => {
   test("maps over zipped and joined lists, and branches within a mapped group", async () => {
     const run = await engine.run("mapping");
     expect(run.states).toMatchObject({
-      ...{ "each.even[0]": "success", "each.odd[0]": "skipped" },
-      ...{ "each.even[1]": "skipped", "each.odd[1]": "success" },
+      "each.even[0]": "success",
+      "each.odd[0]": "skipped",
+      "each.even[1]": "skipped",
+      "each.odd[1]": "success",
     });
     expect(await run.value("zipped")).toHaveLength(2);
     expect(await run.value("joined")).toEqual([0, 1, 0, 1, 2]);

@@ -10,13 +10,14 @@ describe("looking up", () => {
         connection: async (id) => (id === "a" ? { conn_type: "outside" } : null),
       },
       environment: {
-        ...{ MILLRACE_VAR_A: "ours", MILLRACE_VAR_B: "ours", AIRFLOW_VAR_B: "theirs", AIRFLOW_VAR_C: "theirs" },
-        ...{
-          MILLRACE_CONN_A: "ours://",
-          MILLRACE_CONN_B: "ours://",
-          AIRFLOW_CONN_B: "theirs://",
-          AIRFLOW_CONN_C: "theirs://",
-        },
+        MILLRACE_VAR_A: "ours",
+        MILLRACE_VAR_B: "ours",
+        AIRFLOW_VAR_B: "theirs",
+        AIRFLOW_VAR_C: "theirs",
+        MILLRACE_CONN_A: "ours://",
+        MILLRACE_CONN_B: "ours://",
+        AIRFLOW_CONN_B: "theirs://",
+        AIRFLOW_CONN_C: "theirs://",
       },
     });
     await secrets.variables.setMany(
@@ -77,7 +78,11 @@ describe("what is secret", () => {
   test("a one-letter password is hidden without garbling the other fields", async () => {
     const { connections } = await openSecrets();
     expect(await connections.set("a", "kafka://admin:a@alpha/data?area=asia")).toMatchObject({
-      ...{ conn_type: "kafka", login: "admin", host: "alpha", schema: "data", extra: '{"area":"asia"}' },
+      conn_type: "kafka",
+      login: "admin",
+      host: "alpha",
+      schema: "data",
+      extra: '{"area":"asia"}',
       password: "***",
     });
   });

@@ -15,7 +15,9 @@ export function alertByEmail(to: string | string[], event: AlertEvent, connectio
   const { title, summary, sections, url } = alertOf(event);
   const paragraphs = [title, summary, ...sections.map(({ heading, text }) => `${heading}:\n${text}`), url];
   return email({
-    ...{ to, connection, subject: `[Millrace] ${title}` },
+    to,
+    connection,
+    subject: `[Millrace] ${title}`,
     text: paragraphs.filter(Boolean).join("\n\n"),
     html: html`<h2>${title}</h2><p>${summary} <a href="${url}">Open in Millrace</a></p>${sections.map(
       ({ heading, text }) => html`<h3>${heading}</h3><pre style="white-space: pre-wrap">${text}</pre>`,
@@ -49,7 +51,10 @@ export async function alertByWebhook(id: string, event: AlertEvent): Promise<voi
 
 async function post(id: string, { url, headers, timeoutMs }: Endpoint, payload: unknown): Promise<void> {
   await send({
-    ...{ method: "POST", url, timeoutMs, body: JSON.stringify(payload) },
+    method: "POST",
+    url,
+    timeoutMs,
+    body: JSON.stringify(payload),
     headers: { ...headers, "content-type": "application/json" },
     // The path of a webhook is often its only credential.
     shownAs: `${url.origin} (connection "${id}")`,

@@ -34,7 +34,13 @@ export async function deliver(message: Email): Promise<void> {
   const done = new AbortController();
   try {
     const sending = createTransport({ ...options, socket, disableUrlAccess: true }).sendMail({
-      ...{ from, to, cc, bcc, replyTo, subject, attachments },
+      from,
+      to,
+      cc,
+      bcc,
+      replyTo,
+      subject,
+      attachments,
       // Given an object, Nodemailer would read the file that it names.
       text: text && String(text),
       html: html && String(typeof html === "string" ? html : html.markup),

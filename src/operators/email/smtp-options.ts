@@ -30,7 +30,10 @@ export function smtpOptions(connection: Connection & { host: string }): SmtpOpti
   const auth = login && password ? { user: login, pass: password } : undefined;
   const timeoutMs = timeoutExtraMs(connection) ?? DEFAULT_TIMEOUT_MS;
   return {
-    ...{ host, port, secure, auth },
+    host,
+    port,
+    secure,
+    auth,
     requireTLS: !secure && !withoutStartTls && !isLocal && (auth !== undefined || withoutSsl),
     ignoreTLS: withoutStartTls,
     tls: { rejectUnauthorized: !isLocal && textExtra(connection, "ssl_context") !== "none" },

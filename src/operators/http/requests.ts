@@ -23,7 +23,10 @@ export async function request(
   // Appended as text, since searchParams would re-encode a query that is already signed.
   url.search = [url.search.slice(1), ...encodeQuery(query)].filter(Boolean).join("&");
   return send({
-    ...{ method, url, retries, accept },
+    method,
+    url,
+    retries,
+    accept,
     headers: { ...endpoint.headers, ...(json !== undefined && { "content-type": "application/json" }), ...headers },
     body: json === undefined ? body : JSON.stringify(json),
     timeoutMs: timeout ? parseDuration(timeout) : endpoint.timeoutMs,

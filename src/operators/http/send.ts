@@ -39,7 +39,13 @@ export async function send(request: Request): Promise<Response> {
   record("http", describe(request));
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await fetchPatiently({
-      ...{ method, url, headers, body, timeoutMs, retries, signal },
+      method,
+      url,
+      headers,
+      body,
+      timeoutMs,
+      retries,
+      signal,
       repeatable: method !== "POST" && method !== "PATCH",
       onRetry: (reason, delayMs) =>
         console.warn(`${describe(request)}: ${reason}. Trying again in ${delayMs / 1000} s`),

@@ -1,4 +1,5 @@
 import { open } from "node:fs/promises";
+import { matchesPattern } from "../../model/wildcards.js";
 import type { Content } from "../../s3/upload.js";
 
 export interface S3Object {
@@ -64,29 +65,18 @@ export function s3(connectionId = "aws_default"): S3 {
       await bucket.delete(key);
     },
     async exists(pattern) {
-      const [prefix = "", ...pieces] = pattern.split("*");
-      if (pieces.length === 0) {
+      const [prefix = ""] = pattern.split("*");
+      if (prefix === pattern) {
         const { bucket, key } = await locate("head", pattern);
         return (await bucket.head(key)) ? [pattern] : false;
       }
       const urls: string[] = [];
       for await (const { url } of client.list(prefix)) {
         // Consoles make an empty object for each folder, which is no sign that data has come.
-        if (!url.endsWith("/") && continuesWith(url, prefix.length, pieces)) urls.push(url);
+        if (!url.endsWith("/") && matchesPattern(pattern, url)) urls.push(url);
       }
       return urls.length > 0 && urls;
     },
   };
   return client;
-}
-
-/** Whether the pieces follow `start` in order, with anything before each and nothing after the last. */
-function continuesWith(text: string, start: number, pieces: string[]): boolean {
-  let position = start;
-  for (const piece of pieces.slice(0, -1)) {
-    const found = text.indexOf(piece, position);
-    if (found < 0) return false;
-    position = found + piece.length;
-  }
-  return text.slice(position).endsWith(pieces.at(-1) ?? "");
 }

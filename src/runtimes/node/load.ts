@@ -1,9 +1,10 @@
 // Loads an unpacked bundle, in a parser or a runner.
+
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { isRecord } from "../../sdk/checks.js";
+import { isRecord } from "../../model/values.js";
 import { type DagDefinition, DEFINITION } from "../../sdk/definition.js";
 import { type Interceptor, intercepting, replay } from "./file-access.js";
 import { absoluteIn, CODE_FILE, MANIFEST_FILE, PLACE_KEY, relativeTo, type UnpackedManifest } from "./layout.js";

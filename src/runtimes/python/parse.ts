@@ -30,8 +30,14 @@ function serviceOf({ secrets }: RuntimeOptions): TaskService {
     throw new Error("While a file loads it can read variables and connections, and nothing else. Do this in a task.");
   };
   return {
-    ...{ pullValue: refuse, pushValue: refuse, saveFile: refuse, openFile: refuse },
-    ...{ triggerRun: refuse, findRun: refuse, request: refuse, describe: refuse },
+    pullValue: refuse,
+    pushValue: refuse,
+    saveFile: refuse,
+    openFile: refuse,
+    triggerRun: refuse,
+    findRun: refuse,
+    request: refuse,
+    describe: refuse,
     variable: async (key) => secrets?.variable(key) ?? null,
     connection: async (id) => secrets?.connection(id) ?? null,
   };

@@ -1,23 +1,9 @@
 import { type Grant, type Principal, ROLES, type Role } from "../../model/access.js";
+import { matchesPattern } from "../../model/wildcards.js";
 
 /** `read` and `write` are about DAGs; `operate` is about variables, connections and pools. */
 export const PERMISSIONS = ["read", "write", "operate", "admin"] as const;
 export type Permission = (typeof PERMISSIONS)[number];
-
-/** `*` stands for any text. Unlike a regular expression, this never backtracks. */
-function matchesPattern(pattern: string, text: string): boolean {
-  const [first = "", ...middle] = pattern.split("*");
-  const last = middle.pop();
-  if (last === undefined) return text === first;
-  if (!text.startsWith(first)) return false;
-  let position = first.length;
-  for (const piece of middle) {
-    const found = text.indexOf(piece, position);
-    if (found < 0) return false;
-    position = found + piece.length;
-  }
-  return text.length - last.length >= position && text.endsWith(last);
-}
 
 const hasRole = (principal: Principal, role: Role): boolean => ROLES.indexOf(principal.role) >= ROLES.indexOf(role);
 

@@ -1,5 +1,6 @@
 // Airflow's URI form of a connection. It is not a URL: the host may be empty, or carry a scheme of its own.
 import { unescape as decode } from "node:querystring";
+import { percentEncode as encode } from "../../net/percent-encode.js";
 import type { ConnectionFields } from "./connection.js";
 import { invalid, isNumber, parseJson, toJson, tryJson } from "./json.js";
 
@@ -44,9 +45,6 @@ export function parseUri(uri: string): Record<string, unknown> {
     extra: extraOf(query),
   };
 }
-
-const encode = (text: string): string =>
-  encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
 function queryOf(extra: string): URLSearchParams {
   const entries = Object.entries(parseJson(extra) as object);

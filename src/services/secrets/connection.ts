@@ -1,6 +1,7 @@
 import type { Connection } from "../../model/values.js";
+import { isRecord } from "../../model/values.js";
 import { parseUri } from "./connection-uri.js";
-import { invalid, isNumber, isRecord, parseJson, toJson, within } from "./json.js";
+import { invalid, isNumber, parseJson, toJson, within } from "./json.js";
 
 /** A connection as Airflow's files and API have it, with "" and null kept apart. */
 export interface ConnectionFields {

@@ -1,9 +1,11 @@
 // The files of `airflow connections|variables|pools export`: each maps names to entries.
+
 import { extname } from "node:path";
 import { isNumber as isJsonNumber, LosslessNumber } from "lossless-json";
 import type { PoolRecord } from "../../model/records.js";
+import { isRecord } from "../../model/values.js";
 import { textField } from "./connection.js";
-import { invalid, isNumber, isRecord, parseJson, toJson, within } from "./json.js";
+import { invalid, isNumber, parseJson, toJson, within } from "./json.js";
 
 export type FileFormat = "json" | "yaml" | "env";
 

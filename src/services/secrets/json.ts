@@ -13,10 +13,6 @@ export function within<T>(place: string, work: () => T): T {
   }
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);
-}
-
 export const isNumber = (value: unknown): boolean => typeof value === "number" || isLosslessNumber(value);
 
 export const toJson = (value: unknown, indent?: number): string => stringify(value, null, indent) ?? "null";

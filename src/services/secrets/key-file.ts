@@ -1,6 +1,7 @@
 // One key a line; the last seals. The file only grows, so no crash or race can lose a key that something still needs.
 import { randomBytes } from "node:crypto";
 import {
+  appendFileSync,
   closeSync,
   existsSync,
   fsyncSync,
@@ -9,7 +10,7 @@ import {
   openSync,
   readFileSync,
   rmSync,
-  writeSync,
+  writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -18,15 +19,10 @@ const newKey = (): string => randomBytes(32).toString("base64url");
 
 export const keyFileIn = (home: string): string => join(home, "secret.key");
 
-/** Each part is on the disk before the next is written. */
-function writeDurably(path: string, flags: "wx" | "a" | "r", parts: string[]): void {
-  const descriptor = openSync(path, flags, 0o600);
+function syncFolder(path: string): void {
+  const descriptor = openSync(path, "r");
   try {
-    for (const part of parts) {
-      writeSync(descriptor, part);
-      fsyncSync(descriptor);
-    }
-    if (parts.length === 0) fsyncSync(descriptor);
+    fsyncSync(descriptor);
   } finally {
     closeSync(descriptor);
   }
@@ -49,17 +45,18 @@ export function createKeyFile(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const draft = `${path}.${randomBytes(6).toString("hex")}`;
   try {
-    writeDurably(draft, "wx", [`${newKey()}\n`]);
+    writeFileSync(draft, `${newKey()}\n`, { flag: "wx", mode: 0o600, flush: true });
     linkSync(draft, path);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
   } finally {
     rmSync(draft, { force: true });
   }
-  writeDurably(dirname(path), "r", []);
+  syncFolder(dirname(path));
 }
 
 export function addKey(path: string): void {
-  if (existsSync(path)) writeDurably(path, "a", [`\n${newKey()}`, "\n"]);
+  // The key is on the disk before its line has an end.
+  if (existsSync(path)) for (const part of [`\n${newKey()}`, "\n"]) appendFileSync(path, part, { flush: true });
   else createKeyFile(path);
 }

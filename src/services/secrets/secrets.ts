@@ -1,3 +1,4 @@
+import { isRecord } from "../../model/values.js";
 import type { TaskService } from "../../runtimes/runtime.js";
 import type { Cipher } from "../../store/cipher.js";
 import type { Database } from "../../store/database.js";
@@ -5,7 +6,7 @@ import { type Collection, createCollection, type Kind } from "./collection.js";
 import { type ConnectionFields, forTask, parseConnection, textField } from "./connection.js";
 import { connectionUri } from "./connection-uri.js";
 import { type FileFormat, writeEntries } from "./files.js";
-import { isRecord, toJson, within } from "./json.js";
+import { toJson, within } from "./json.js";
 import { HIDDEN, hideConnection, hideVariable } from "./sensitive.js";
 
 export interface VariableFields {

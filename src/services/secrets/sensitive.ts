@@ -1,13 +1,18 @@
 // Which parts of a connection or variable are secret. They are hidden by place, so a short password garbles nothing.
+
 import { unescape as decode } from "node:querystring";
+import { isRecord } from "../../model/values.js";
 import type { ConnectionFields } from "./connection.js";
-import { invalid, isNumber, isRecord, toJson, tryJson } from "./json.js";
+import { invalid, isNumber, toJson, tryJson } from "./json.js";
 
 export const HIDDEN = "***";
 
 /** Airflow's list, less the names that contain another. */
-const SENSITIVE_NAME =
-  /access_?key|api_?key|auth_?header|authorization|bearer|connection_?string|dsn|keyfile_dict|passphrase|passwd|password|private_?key|prox(y|ies)|secret|service_?(account|key)|token|webhook_?url/i;
+const SENSITIVE_NAME = new RegExp(
+  "access_?key|api_?key|auth_?header|authorization|bearer|connection_?string|dsn|keyfile_dict|passphrase|passwd|" +
+    "password|private_?key|prox(y|ies)|secret|service_?(account|key)|token|webhook_?url",
+  "i",
+);
 /** A password in a URL, and the path that makes a Slack webhook's URL a credential. */
 const SECRET_IN_URL = /(:\/\/[^\s/:@]*:)([^\s/]+)(?=@)|(hooks\.slack\.com\/(?:services\/)?)([^\s"']+)/g;
 /** Hidden files and folders, keys, and what is named like a secret. A version's files are shown to its readers. */
@@ -52,7 +57,7 @@ function hide(value: unknown, whole: boolean, secrets: string[]): unknown {
     return HIDDEN;
   }
   if (Array.isArray(value)) return value.map((item) => hide(item, false, secrets));
-  if (isRecord(value)) {
+  if (typeof value === "object" && !isNumber(value)) {
     return Object.fromEntries(
       Object.entries(value).map(([name, part]) => [name, hide(part, isSensitive(name), secrets)]),
     );
