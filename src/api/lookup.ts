@@ -71,7 +71,7 @@ export async function requireInstance(
   const [instance] = await findInstances(database, { ...key, mapIndex }, 1);
   if (instance) return { run, instance };
   await requireTask(call, run.versionId, key.taskId);
-  if (mapIndex < 0) throw notFound(`The task "${key.taskId}" is mapped: add its map_index.`);
+  if (mapIndex < 0) throw notFound(`The task "${key.taskId}" is mapped: give a map index.`);
   throw notFound(`The task "${key.taskId}" has no instance with the map index ${mapIndex}.`);
 }
 

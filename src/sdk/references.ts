@@ -65,10 +65,12 @@ function describe(target: Target): string {
   return "task" in target ? `The result of task "${target.task.id}"` : `The item of group "${target.group.id}"`;
 }
 
-function refuseUse(this: { [TARGET]: Target }): never {
+function refuseUse(this: { [TARGET]: Target }, wanted?: string): never {
+  // Airflow's `a >> b` asks for numbers.
+  const hint = wanted === "number" ? " To put tasks in order, use `after` or chain(), not >>." : "";
   throw new Error(
     `${describe(this[TARGET])} has no value here. Pass it in a task's \`inputs\`, whole or through each(), ` +
-      "and use the value that the task's body receives.",
+      `and use the value that the task's body receives.${hint}`,
   );
 }
 

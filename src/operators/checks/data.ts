@@ -1,3 +1,4 @@
+import { awaited } from "../awaited.js";
 import type { Database } from "../database/database.js";
 import type { DialectName } from "../database/dialects.js";
 import { named, type Sql, sql } from "../database/sql.js";
@@ -85,7 +86,11 @@ function checksOf(
  * Resolves to the number of rows checked.
  * @example await checkData(db, "orders", { notNull: ["amount"], unique: ["id"], range: { amount: { min: 0 } } });
  */
-export async function checkData(db: Database, table: string | Sql, checks: DataChecks): Promise<number> {
+export function checkData(db: Database, table: string | Sql, checks: DataChecks): Promise<number> {
+  return awaited("checkData", () => runChecks(db, table, checks));
+}
+
+async function runChecks(db: Database, table: string | Sql, checks: DataChecks): Promise<number> {
   const { where = sql`1 = 1`, rowCount, notNull, unique, range, custom, ...unknown } = checks;
   const [misspelled] = Object.keys(unknown);
   if (misspelled || !(rowCount ?? notNull ?? unique ?? range ?? custom)) {

@@ -1,4 +1,6 @@
 import { context } from "../../sdk/context.js";
+import { awaited } from "../awaited.js";
+import { JINJA } from "../jinja.js";
 import { refuse } from "../refuse.js";
 import { type CommandOptions, runCommand } from "./run-command.js";
 
@@ -21,8 +23,12 @@ const templates = new WeakMap<TemplateStringsArray, string[]>();
 export function bash(command: TemplateStringsArray, ...values: Value[]): Promise<string>;
 export function bash(options: CommandOptions): (command: TemplateStringsArray, ...values: Value[]) => Promise<string>;
 export function bash(first: TemplateStringsArray | CommandOptions, ...values: Value[]): unknown {
-  if (typeof first !== "object" || Array.isArray(first)) return run({}, first as TemplateStringsArray, values);
-  return (command: TemplateStringsArray, ...rest: Value[]) => run(first as CommandOptions, command, rest);
+  const withOptions =
+    (options: CommandOptions) =>
+    (command: TemplateStringsArray, ...rest: Value[]) =>
+      awaited("bash", () => run(options, command, rest));
+  if (typeof first === "object" && !Array.isArray(first)) return withOptions(first as CommandOptions);
+  return withOptions({})(first as TemplateStringsArray, ...values);
 }
 
 async function run(options: CommandOptions, command: TemplateStringsArray, values: Value[]): Promise<string> {
@@ -30,6 +36,8 @@ async function run(options: CommandOptions, command: TemplateStringsArray, value
     refuse("bash takes a template, which keeps values apart from the command. Write bash`...`, not bash(...)");
   const pieces = templates.get(command) ?? piecesOf(command);
   templates.set(command, pieces);
+  if (pieces.some((piece) => JINJA.test(piece)))
+    refuse(`bash has no Jinja. In place of {{ ds }} and the like, write a value: \${run.date}`);
   const { script, input } =
     values.length === 0
       ? { script: pieces.join(""), input: undefined }

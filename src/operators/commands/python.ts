@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { context } from "../../sdk/context.js";
+import { awaited } from "../awaited.js";
 import { refuse } from "../refuse.js";
 import { showWords } from "./bash.js";
 import { type CommandOptions, runCommand } from "./run-command.js";
@@ -71,7 +72,11 @@ with open(output, "w") as file:
  * @example
  * const score = await python<number>({ file: "ml/train.py", function: "train", input: { day: run.date } });
  */
-export async function python<T = unknown>(options: PythonOptions): Promise<T> {
+export function python<T = unknown>(options: PythonOptions): Promise<T> {
+  return awaited("python", () => runPython<T>(options));
+}
+
+async function runPython<T>(options: PythonOptions): Promise<T> {
   const { interpreter = "python3", function: name, input, args = [], cwd, env } = options;
   const [kind, source] = sourceOf(options);
   const json = input === undefined ? undefined : JSON.stringify(input, refuseLoss);

@@ -1,6 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import type { Connection } from "../../model/values.js";
 import { context } from "../../sdk/context.js";
+import { awaited } from "../awaited.js";
 import { textExtra } from "../extras.js";
 import { refuse } from "../refuse.js";
 import { showWords } from "./bash.js";
@@ -45,7 +46,11 @@ const DRIVER_FAILURE = /\bexit code: [1-9]|State of .* is (FAILED|ERROR|KILLED)/
  * @example
  * await sparkSubmit({ application: "jobs/sessions.py", args: [run.date], master: "local[4]" });
  */
-export async function sparkSubmit(options: SparkOptions): Promise<string> {
+export function sparkSubmit(options: SparkOptions): Promise<string> {
+  return awaited("sparkSubmit", () => submit(options));
+}
+
+async function submit(options: SparkOptions): Promise<string> {
   const { application, args = [], cwd, env } = options;
   const id = options.connection ?? (options.master ? undefined : "spark_default");
   const connection = id ? await context().connection(id) : { type: "spark", extra: {} };

@@ -1,3 +1,4 @@
+import { JINJA } from "../jinja.js";
 import type { Dialect } from "./dialects.js";
 import { type Part, partsOf, type Sql } from "./sql.js";
 import { splitStatements, type Token, tokens } from "./tokens.js";
@@ -14,7 +15,6 @@ type Slot = Extract<Part, { value: unknown } | { identifier: unknown }>;
 
 /** Stands for a value or a name while the text is read, so that neither can change how it is read. */
 const SLOT = "\0";
-const JINJA = /\{\{-?\s*(?:(?:ds|ts)(?:_nodash)?\b|(?:params|macros|var)\.|data_interval_|logical_date)/;
 
 function expand(template: string, parameters: Record<string, unknown>, dialect: Dialect): Part[] {
   const parts: Part[] = [];

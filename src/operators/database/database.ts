@@ -1,4 +1,5 @@
 // Every runner imports this file, so the rest is loaded on first use.
+import { awaited } from "../awaited.js";
 import type { DialectName } from "./dialects.js";
 import type { LoadOptions, Rows } from "./load.js";
 import type { DatabaseOptions } from "./open.js";
@@ -38,12 +39,12 @@ export function database(connectionId: string, options: DatabaseOptions = {}): D
   const db: Database = {
     async sql<T>(query: TemplateStringsArray | Sql, ...values: unknown[]) {
       const whole = toSql(query, values);
-      const { run } = await import("./run.js");
-      return (await run(await session(), whole)) as T[];
+      return (await awaited("query", async () => (await import("./run.js")).run(await session(), whole))) as T[];
     },
     stream: (query, ...values) => new RowStream(session, toSql(query, values)),
-    load: async (table, rows, options = {}) => (await import("./load.js")).load(await session(), table, rows, options),
-    transaction: async (work) => (await session()).transaction(() => work(db)),
+    load: (table, rows, options = {}) =>
+      awaited("load", async () => (await import("./load.js")).load(await session(), table, rows, options)),
+    transaction: (work) => awaited("transaction", async () => (await session()).transaction(() => work(db))),
     dialect: async () => (await session()).dialect.name,
   };
   return db;

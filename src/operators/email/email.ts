@@ -1,4 +1,5 @@
 import type { StoredFile } from "../../model/values.js";
+import { awaited } from "../awaited.js";
 import type { Html } from "./html.js";
 
 /** A path, a file from `saveFile`, a file under another name, or content made on the spot. */
@@ -27,7 +28,6 @@ export interface Email {
  * @example
  * await email({ to: "sales@example.com", subject: "Daily sales", text: "Attached.", attachments: [report] });
  */
-export async function email(message: Email): Promise<void> {
-  const { deliver } = await import("./deliver.js");
-  await deliver(message);
+export function email(message: Email): Promise<void> {
+  return awaited("email", async () => (await import("./deliver.js")).deliver(message));
 }

@@ -1,4 +1,5 @@
 import type { Duration } from "../../sdk/index.js";
+import { awaited } from "../awaited.js";
 
 type QueryValue = string | number | bigint | boolean | Date;
 
@@ -44,8 +45,8 @@ export function http(connectionId?: string): Http {
   const requests = () => import("./requests.js");
   const method =
     (name: string): Method =>
-    async (path = "", options = {}) =>
-      (await requests()).request(connectionId, name, path, options);
+    (path = "", options = {}) =>
+      awaited(`${name} request`, async () => (await requests()).request(connectionId, name, path, options));
   const get = method("GET");
   return {
     get,
@@ -54,10 +55,8 @@ export function http(connectionId?: string): Http {
     put: method("PUT"),
     patch: method("PATCH"),
     delete: method("DELETE"),
-    async download(path, file, options) {
-      const { saveBody } = await import("../save-body.js");
-      return saveBody(await get(path, options), file);
-    },
+    download: (path, file, options) =>
+      awaited("download", async () => (await import("../save-body.js")).saveBody(await get(path, options), file)),
     async responds<T>(path = "", options: HttpOptions & { until?: (response: Response) => T | Promise<T> } = {}) {
       const response = await (await requests()).probe(connectionId, path, options);
       return response && (options.until ? options.until(response) : (true as T));

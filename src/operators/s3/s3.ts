@@ -1,6 +1,7 @@
 import { open } from "node:fs/promises";
 import { matchesPattern } from "../../model/wildcards.js";
 import type { Content } from "../../s3/upload.js";
+import { awaited } from "../awaited.js";
 
 export interface S3Object {
   /** `s3://bucket/key` */
@@ -40,30 +41,31 @@ export function s3(connectionId = "aws_default"): S3 {
       const { bucket, key } = await locate("get", url);
       return bucket.get(key);
     },
-    async download(url, path) {
-      const { saveBody } = await import("../save-body.js");
-      return saveBody(await client.get(url), path);
-    },
-    async put(url, content, options) {
-      const { bucket, key } = await locate("put", url);
-      return { url, bytes: await bucket.put(key, content, options?.contentType) };
-    },
-    async upload(url, path, options) {
-      const file = await open(path);
-      try {
-        return await client.put(url, file.createReadStream({ highWaterMark: 1024 * 1024 }), options);
-      } finally {
-        await file.close();
-      }
-    },
+    download: (url, path) =>
+      awaited("download", async () => (await import("../save-body.js")).saveBody(await client.get(url), path)),
+    put: (url, content, options) =>
+      awaited("put", async () => {
+        const { bucket, key } = await locate("put", url);
+        return { url, bytes: await bucket.put(key, content, options?.contentType) };
+      }),
+    upload: (url, path, options) =>
+      awaited("upload", async () => {
+        const file = await open(path);
+        try {
+          return await client.put(url, file.createReadStream({ highWaterMark: 1024 * 1024 }), options);
+        } finally {
+          await file.close();
+        }
+      }),
     async *list(prefix) {
       const { bucket, root, key } = await locate("list", prefix);
       for await (const object of bucket.list(key)) yield { url: root + object.key, ...object };
     },
-    async delete(url) {
-      const { bucket, key } = await locate("delete", url);
-      await bucket.delete(key);
-    },
+    delete: (url) =>
+      awaited("delete", async () => {
+        const { bucket, key } = await locate("delete", url);
+        await bucket.delete(key);
+      }),
     async exists(pattern) {
       const [prefix = ""] = pattern.split("*");
       if (prefix === pattern) {

@@ -17,5 +17,8 @@ export class FinalFailure extends Error {
 export function outcomeOfError(error: unknown, masker: Masker | undefined): Outcome {
   if (error instanceof Skip) return { kind: "skip", reason: error.message };
   const retry = !(error instanceof FinalFailure || error instanceof UnstorableValue);
-  return { kind: "failure", error: failureOf(error, (text) => masker?.mask(text) ?? text), retry };
+  const failure = failureOf(error, (text) => masker?.mask(text) ?? text);
+  // A refusal names its own cause, which the way through Millrace's code would only bury.
+  if (!retry) failure.frames &&= failure.frames.filter(({ own }) => own);
+  return { kind: "failure", error: failure, retry };
 }

@@ -13,6 +13,8 @@ import type { Readings } from "./messages.js";
 import { ParserPool } from "./pool.js";
 
 const IMPORTS_MILLRACE = /\b(?:from|import|require)\s*(?:\(\s*)?["'`]millrace(?:\/[\w-]+)?["'`]/;
+/** So that a forgotten import is an error, and not a DAG that never appears. */
+const EXPORTS_DAG = /^export (?:default|const \w+ =) dag\(/m;
 const COMPILES_AT_ONCE = 4;
 /** What npm, pnpm and Yarn write last when they install. */
 const INSTALL_RECORDS = [".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"];
@@ -48,7 +50,8 @@ function remedies(root: Root, file: string, { packages, searched }: Compilation)
 }
 
 function describe({ name, message, cause }: Failure): string {
-  const text = name === "Error" ? message : `${name}: ${message}`;
+  const hint = message.includes("'millrace' does not provide") ? '. Operators come from "millrace/operators".' : "";
+  const text = name === "Error" ? message : `${name}: ${message}${hint}`;
   return cause ? `${text}\nCaused by: ${describe(cause)}` : text;
 }
 
@@ -93,7 +96,7 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
   return {
     extensions: Object.keys(CODE_LOADERS),
     // Without its NULs a UTF-16 file is claimed too, and so gets an error that says how to save it.
-    claims: (source) => IMPORTS_MILLRACE.test(source.replaceAll("\0", "")),
+    claims: (source) => IMPORTS_MILLRACE.test(source.replaceAll("\0", "")) || EXPORTS_DAG.test(source),
     async parse(file) {
       const scratch = join(cacheFolder, "parsing", randomUUID());
       try {
