@@ -63,21 +63,23 @@ const PATHS = [
     "order_by=-run_after",
     "task_display_name_pattern=task_1&order_by=-id",
     "state=failed&order_by=-id",
+    "dag_id_pattern=dag_1&order_by=-id",
+    "dag_id_pattern=dag_1&order_by=-start_date",
+    "pool=default_pool",
+    "pool=default_pool&state=running",
     `state=success&active_since=${day}&order_by=-id`,
   ].map((query) => `${everyRun}/~/taskInstances?limit=25&${query}`),
   `${dagRuns}/~/taskInstances?order_by=-id`,
   `${dagRuns}/~/taskInstances?order_by=-id&task_id=task_3&limit=20`,
   `${dagRuns}/run_3/taskInstances`,
   `${everyRun}/~/taskInstances/~/xcomEntries?order_by=-id`,
+  `${everyRun}/~/taskInstances/~/xcomEntries?order_by=-id&dag_display_name_pattern=dag_1`,
   `${everyRun}/~/hitlDetails?response_received=false`,
+  `${everyRun}/~/hitlDetails?response_received=true&order_by=-id`,
   "/api/v2/eventLogs?order_by=-when&limit=20",
 ];
 /** These read all that they might match. */
-const SCANS = [
-  `${everyRun}?run_id_pattern=run_1&limit=25`,
-  `${everyRun}?order_by=-duration&limit=25`,
-  `${everyRun}/~/taskInstances?pool=default_pool&limit=25`,
-];
+const SCANS = [`${everyRun}?run_id_pattern=run_1&limit=25`, `${everyRun}?order_by=-duration&limit=25`];
 
 async function install(instances: number) {
   const folder = mkdtempSync(join(tmpdir(), "millrace-bench-"));

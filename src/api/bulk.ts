@@ -10,14 +10,14 @@ const MAX_ENTITIES = 10_000;
 export const OnExisting = z.enum(["fail", "skip", "overwrite"]);
 const onMissing = z.enum(["fail", "skip"]).default("fail");
 
-export const bulkBody = <Entity extends z.ZodType>(entity: Entity) => {
+export const bulkBody = <Entity extends z.ZodType & { shape: object }>(entity: Entity) => {
   const entities = z.array(entity).max(MAX_ENTITIES);
   const action = z.discriminatedUnion("action", [
     z.strictObject({ action: z.literal("create"), entities, action_on_existence: OnExisting.default("fail") }),
     z.strictObject({
       action: z.literal("update"),
       entities,
-      update_mask: texts.nullish(),
+      update_mask: z.array(z.enum(Object.keys(entity.shape))).nullish(),
       action_on_non_existence: onMissing,
     }),
     z.strictObject({
@@ -50,7 +50,7 @@ export interface BulkTarget<Entity> {
   delete(id: string): Promise<unknown>;
 }
 
-type Action<Entity> = z.output<ReturnType<typeof bulkBody<z.ZodType<Entity>>>>["actions"][number];
+type Action<Entity> = z.output<ReturnType<typeof bulkBody<z.ZodType<Entity> & { shape: object }>>>["actions"][number];
 
 async function apply<Entity extends object>(
   target: BulkTarget<Entity>,

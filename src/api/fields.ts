@@ -46,6 +46,10 @@ export const integerList = z.array(smallInteger).max(1000).optional();
 export const optionalFlag = flag.optional();
 export const offByDefault = flag.default(false);
 export const onByDefault = flag.default(true);
+export const whichTry = {
+  map_index: smallInteger.default(-1),
+  try_number: optionalInteger.describe("The latest, if absent."),
+};
 /** Accepted only as null, which is what Airflow's clients send when they do not use the feature. */
 export const unsupported = z.null("Millrace does not support this field").optional();
 

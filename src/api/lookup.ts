@@ -53,6 +53,11 @@ export interface RunParams {
   dag_run_id: string;
 }
 
+export interface TaskParams extends RunParams {
+  task_id: string;
+  map_index?: number;
+}
+
 export async function requireRun(call: Asker, { dag_id, dag_run_id }: RunParams): Promise<RunRecord> {
   const run = await findRun(call.platform.database, dag_id, dag_run_id);
   if (run) return run;
@@ -62,7 +67,7 @@ export async function requireRun(call: Asker, { dag_id, dag_run_id }: RunParams)
 
 export async function requireInstance(
   call: Asker,
-  params: RunParams & { task_id: string },
+  params: TaskParams,
   mapIndex: number,
 ): Promise<{ run: RunRecord; instance: InstanceRecord }> {
   const { database } = call.platform;

@@ -1,17 +1,12 @@
-import type { AssetExpression } from "../model/dag.js";
+import { type AssetExpression, urisIn } from "../model/dag.js";
 import type { AssetEventRecord, DeliveryRecord } from "../model/records.js";
 import { owePartitions } from "./callbacks.js";
 import type { Dag, Run } from "./entities.js";
 import type { State } from "./state.js";
 
-function urisIn(expression: AssetExpression): string[] {
-  if (typeof expression === "string") return [expression];
-  return ("all" in expression ? expression.all : expression.any).flatMap(urisIn);
-}
-
 /** Starts or stops sending a DAG the events of the assets that it is scheduled on. */
 export function subscribe(state: State, dag: Dag, subscribed: boolean): void {
-  for (const uri of dag.spec.consumes ? urisIn(dag.spec.consumes) : []) {
+  for (const uri of urisIn(dag.spec.consumes)) {
     const consumers = state.consumers.get(uri) ?? new Set();
     state.consumers.set(uri, consumers);
     if (subscribed) consumers.add(dag);

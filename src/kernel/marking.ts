@@ -88,4 +88,5 @@ export function respond(state: State, instance: Instance, answer: CommandInput<"
     events: approved ? undefined : [],
   });
   record.reason = `${approved ? "Approved" : "Rejected"} by ${by}.`;
+  record.details = { answer: { by, at: state.now, choices: [approved ? "Approve" : "Reject"] } };
 }

@@ -114,6 +114,11 @@ export interface AssetSpec {
 /** A string is an asset's URI. */
 export type AssetExpression = string | { all: AssetExpression[] } | { any: AssetExpression[] };
 
+export function urisIn(expression: AssetExpression | undefined): string[] {
+  if (typeof expression !== "object") return expression === undefined ? [] : [expression];
+  return ("all" in expression ? expression.all : expression.any).flatMap(urisIn);
+}
+
 /** All of a DAG but its graph: what lists of DAGs show. */
 export interface DagSummary {
   id: string;

@@ -1,4 +1,5 @@
-// Lists take short cuts: tallies, partial indexes and implied bounds. Whatever has happened, they must agree with a plain reading of every row.
+// Lists take short cuts: tallies, partial indexes and implied bounds. Whatever has happened, they must agree with a
+// plain reading of every row.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readRuns } from "../../src/store/history.js";
@@ -63,6 +64,8 @@ test("totals, filters and orders are right after any history", async () => {
       [{ task_id: "measure" }, ({ taskId }) => taskId === "measure"],
       [{ task_display_name_pattern: "EAS" }, ({ taskId }) => taskId === "measure"],
       [{ operator: ["approval"] }, ({ taskId }) => taskId === "sign_off"],
+      [{ pool: ["default_pool"], state: ["success"] }, ({ state }) => state === "success"],
+      [{ dag_id_pattern: "sales" }, ({ run }) => run.dagId.startsWith("sales")],
       [{ state: ["none"] }, ({ state }) => state === "none"],
     ];
     const lists = [
@@ -113,4 +116,43 @@ test("totals, filters and orders are right after any history", async () => {
     if (index % 6 === 5) await compare();
   }
   expect(compared).toBeGreaterThan(500);
+});
+
+test("a queue's tasks are counted by the version that each ran, whether or not its queue has changed", async () => {
+  const declare = (id: string, queue: string) => `import { dag } from "millrace";
+    export default dag("${id}", {}, (d) => { d.task("load", { queue: "${queue}" }); d.task("report"); });`;
+  const files = { "moved.ts": declare("moved", "big"), "steady.ts": declare("steady", "big") };
+  const { admin, run, write, until } = await testServer({ files });
+  for (const dagId of ["moved", "steady"]) await run(dagId, { runId: "old" });
+  write({ "moved.ts": declare("moved", "small") });
+  await until(async () => (await admin.call("GET /api/v2/dags/{dag_id}/dagVersions", { params })).total_entries === 3);
+  for (const dagId of ["moved", "steady"]) await run(dagId, { runId: "new" });
+  async function listed(queue: string) {
+    const list = await admin.call(`${RUNS}/{dag_run_id}/taskInstances`, { params, query: { queue: [queue] } });
+    return [list.total_entries, ...list.task_instances.map((one) => `${one.dag_id} ${one.dag_run_id}`)];
+  }
+  expect(await listed("big")).toEqual([3, "moved old", "steady old", "steady new"]);
+  expect(await listed("small")).toEqual([1, "moved new"]);
+  expect(await listed("none")).toEqual([0]);
+});
+
+test("the answered approvals are those that somebody answered, however they were marked", async () => {
+  const { admin, trigger, when, submit } = await testServer();
+  const signOff = (runId: string) => ({ dagId: "sales_release", runId, taskId: "sign_off" });
+  for (const runId of ["approved", "rejected", "marked", "waiting"]) {
+    await when(await trigger("sales_release", { runId }), ({ states }) => states.sign_off === "awaiting_input");
+  }
+  await submit("respond", { ...signOff("approved"), approved: true, user: "ana" });
+  await submit("respond", { ...signOff("rejected"), approved: false, user: "bo" });
+  await submit("markTasks", { ...signOff("rejected"), tasks: [{ taskId: "sign_off" }], state: "failed" });
+  await submit("markTasks", { ...signOff("marked"), tasks: [{ taskId: "sign_off" }], state: "success" });
+  const listed = async (query) =>
+    (await admin.call(`${RUNS}/{dag_run_id}/hitlDetails`, { params, query })).hitl_details.map((one) =>
+      [one.task_instance.dag_run_id, one.chosen_options, one.responded_by_user?.name].join(" ").trim(),
+    );
+  const answered = ["approved Approve ana", "rejected Reject bo"];
+  expect(await listed({ response_received: true })).toEqual(answered);
+  expect(await listed({ response_received: false })).toEqual(["waiting"]);
+  expect(await listed({ subject_search: "ship" })).toEqual([...answered, "waiting"]);
+  expect(await listed({ subject_search: "sail" })).toEqual([]);
 });

@@ -176,6 +176,8 @@ test("bulk actions report what was refused, and a secret sent back as shown is k
     delete: { success: [], errors: [{ status_code: 404 }] },
   });
   expect((await admin.call("GET /api/v2/variables")).variables.map(({ value }) => value)).toEqual(["1", "[3]"]);
+  const misspelt = { actions: [{ action: "update" as const, entities, update_mask: ["vlaue"] }] };
+  expect(await refusal(admin.call("PATCH /api/v2/variables", { body: misspelt }))).toMatch(/^422 .*update_mask/);
 
   const body = { connection_id: "db", conn_type: "postgres", password: "hunter2" };
   await admin.call("POST /api/v2/connections", { body });
@@ -200,10 +202,15 @@ test("a connection's test says whether its host answers", async () => {
 });
 
 test("health fails when the scheduler's heartbeat is old, and metrics count what is stored", async () => {
-  const { admin, url, platform, run } = await testServer({ files: DAGS });
+  const { admin, url, platform, run, trigger, submit, ended } = await testServer({ files: DAGS });
   await run("open_hello");
+  const cancelled = await trigger("sales_release");
+  await submit("markRun", { ...cancelled, state: "failed" });
+  await ended(cancelled);
+  for (const runId of ["waits", "waits_too"]) await trigger("sales_release", { runId });
   const metrics = await (await admin.raw("/metrics")).text();
   expect(metrics).toContain('millrace_dag_runs{dag_id="open_hello",state="success"} 1');
+  expect(metrics).toContain('millrace_last_run_failed{dag_id="sales_release"} 1');
   expect(metrics).toContain("millrace_scheduler_healthy 1");
   expect(metrics).toContain("process_resident_memory_bytes");
 

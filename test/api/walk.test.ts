@@ -131,9 +131,7 @@ test("no route shows or changes a DAG that grants leave out", async () => {
     if (id.includes("{dag_id}")) expect((await ask(method, request(id), outsider.token)).status, id).toBe(403);
     if (method !== "GET") continue;
     const url = request(id, everything);
-    expect((await ask(method, url, outsider.token)).text.replace(/may not read the DAG .*/, ""), id).not.toMatch(
-      /sales_/,
-    );
+    expect((await ask(method, url, outsider.token)).text, id).not.toMatch(/sales_/);
     if (/sales_/.test((await ask(method, url, admin.token)).text)) hidden++;
   }
   expect(hidden).toBeGreaterThan(18);
@@ -148,10 +146,10 @@ test("no route shows or changes a DAG that grants leave out", async () => {
   expect(await statusOf(outsider.call("POST /api/v2/backfills/dry_run", { body }))).toBe(403);
   expect(
     await statusOf(outsider.call("PUT /api/v2/backfills/{backfill_id}/cancel", { params: { backfill_id: 1 } })),
-  ).toBe(403);
+  ).toBe(404);
   expect(
     await statusOf(outsider.call("GET /api/millrace/callbacks/{callback_id}/log", { params: { callback_id: 1 } })),
-  ).toBe(403);
+  ).toBe(404);
   expect(await statusOf(outsider.call("POST /api/v2/assets/events", { body: { asset_id: 1 } }))).toBe(404);
   expect(await statusOf(outsider.call("POST /api/v2/assets/{asset_id}/materialize", { params: { asset_id: 1 } }))).toBe(
     404,

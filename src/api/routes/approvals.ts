@@ -1,10 +1,10 @@
 // Approvals, as Airflow's human-in-the-loop details.
 import * as z from "zod";
-import { Refusal } from "../../model/errors.js";
+import type { TaskSpec } from "../../model/dag.js";
 import { INSTANCE_STATES } from "../../model/records.js";
 import type { JsonObject } from "../../model/values.js";
 import { INSTANCE_ORDER, type InstanceFilter, listInstances } from "../../store/views/instances.js";
-import { notFound } from "../errors.js";
+import { invalid, notFound } from "../errors.js";
 import {
   collection,
   dateRanges,
@@ -22,9 +22,9 @@ import {
   time,
 } from "../fields.js";
 import { matches, passes } from "../lists.js";
-import { requireInstance, requireRun, requireTask, scopeOf } from "../lookup.js";
+import { requireInstance, requireTask, scopeOf } from "../lookup.js";
 import { route } from "../route.js";
-import { APPROVE, Approval, REJECT, Responder, showApprovals } from "../shapes/approval.js";
+import { APPROVE, Approval, REJECT, Responder, responder, showApprovals } from "../shapes/approval.js";
 import { InstanceStateShape } from "../shapes/instance.js";
 
 const DETAILS = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}/{map_index}/hitlDetails";
@@ -36,14 +36,14 @@ const PlainAnswer = z.object({
 
 function noteOf(body: unknown): string | undefined {
   const { data, error } = PlainAnswer.safeParse(body);
-  if (error) throw new Refusal("invalid", `Choose "${APPROVE}" or "${REJECT}". The only input is a note, as text.`);
+  if (error) throw invalid(`Choose "${APPROVE}" or "${REJECT}". The only input is a note, as text.`);
   return data.params_input?.note;
 }
 
 export const routes = [
   route("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/hitlDetails", {
     name: "get_hitl_details",
-    summary: "List approvals that wait or were settled, of every DAG or run if its id is ~",
+    summary: "List approvals that wait or were answered, of every DAG or run if its id is ~",
     access: "read",
     query: {
       ...paging(INSTANCE_ORDER),
@@ -64,8 +64,8 @@ export const routes = [
       const states = INSTANCE_STATES.filter(
         (state) => passes(query.state, state) && passes(query.response_received, state !== "awaiting_input"),
       );
-      // Whatever awaits input is an approval, and those have an index.
-      const byState = states.every((state) => state === "awaiting_input") && query.subject_search === undefined;
+      const contains = query.subject_search;
+      const prompt = (task: TaskSpec): boolean => task.kind === "approval" && matches(task.prompt ?? "", { contains });
       const filter: InstanceFilter = {
         runs: await scopeOf(call, call.params, searchOf(query, "dag_id")),
         states,
@@ -73,10 +73,7 @@ export const routes = [
         mapIndexes: query.map_index === undefined ? undefined : [query.map_index],
         taskSearch: searchOf(query, "task_id"),
         startedAt: rangeOf(query, "created_at"),
-        approvals: byState ? undefined : { subject: query.subject_search },
-        task: byState
-          ? undefined
-          : (task) => task.kind === "approval" && matches(task.prompt ?? "", { contains: query.subject_search }),
+        approvals: { subject: contains === undefined ? undefined : { contains, prompt } },
       };
       const { items, total } = await listInstances(database, filter, pageFrom(query, "id"));
       return { hitl_details: await showApprovals(database, items), total_entries: total };
@@ -111,8 +108,7 @@ export const routes = [
         body,
         principal: { username },
       } = call;
-      const { dagId, runId } = await requireRun(call, params);
-      const { instance } = await requireInstance(call, params, params.map_index);
+      const { run, instance } = await requireInstance(call, params, params.map_index);
       const answer = {
         approved: body.chosen_options[0] !== REJECT,
         user: username,
@@ -121,8 +117,8 @@ export const routes = [
           : { note: noteOf(body) }),
       };
       await call.platform.submit("respond", {
-        dagId,
-        runId,
+        dagId: run.dagId,
+        runId: run.runId,
         taskId: params.task_id,
         mapIndex: params.map_index,
         ...answer,
@@ -131,7 +127,7 @@ export const routes = [
       return {
         params_input: {},
         ...body,
-        responded_by: { id: username, name: username },
+        responded_by: responder(username),
         responded_at: iso(Date.now()),
       };
     },

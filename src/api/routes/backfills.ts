@@ -3,6 +3,7 @@ import type { BackfillRequest } from "../../model/commands.js";
 import { type BackfillRecord, RUN_STATES } from "../../model/records.js";
 import { backfillTicks } from "../../schedule/backfill.js";
 import { parseInstant } from "../../schedule/dates.js";
+import { may } from "../../services/access/permissions.js";
 import { countRunsByState } from "../../store/views/runs.js";
 import { BACKFILL_ORDER, listBackfills } from "../../store/views/scheduling.js";
 import { notFound } from "../errors.js";
@@ -112,7 +113,8 @@ async function requireBackfill(
 ): Promise<BackfillRecord> {
   const id = call.params.backfill_id;
   const [backfill] = (await listBackfills(call.platform.database, { id }, { limit: 1, offset: 0, order: [] })).items;
-  if (!backfill) throw notFound(`There is no backfill ${id}.`);
+  // Refusing it in any other way would name a DAG that grants hide.
+  if (!backfill || !may(call.principal, "read", backfill.dagId)) throw notFound(`There is no backfill ${id}.`);
   demand(call.principal, permission, backfill.dagId);
   return backfill;
 }

@@ -50,7 +50,6 @@ const RUN_CHOICE = {
   ...dateRanges("date"),
   state: z.array(RunStateShape).optional(),
   run_type: z.array(RunTypeShape).optional(),
-  run_id: wordList.describe("To refresh only the runs that changed."),
 };
 
 /** Latest first, by logical date or else by when they were due. */
@@ -63,7 +62,6 @@ async function chosenRuns(
     date: rangeOf(query, "date"),
     states: query.state,
     types: query.run_type,
-    runIds: query.run_id,
   };
   const runs = await latestRuns(platform.database, filter, query.limit + 1, query.offset);
   return { runs: runs.slice(0, query.limit), more: runs.length > query.limit };

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { AssetSpec } from "../../model/dag.js";
+import { type AssetSpec, urisIn } from "../../model/dag.js";
 import { RUN_STATES } from "../../model/records.js";
 import { auditLog } from "../../services/access/audit.js";
 import { may } from "../../services/access/permissions.js";
@@ -69,7 +69,7 @@ function isWanted(
 ): boolean {
   const hasTag = (tag: string): boolean => summary.tags.includes(tag);
   const dependsOn = ({ uri, name }: AssetSpec): boolean =>
-    JSON.stringify(summary.consumes ?? "").includes(JSON.stringify(uri)) &&
+    urisIn(summary.consumes).includes(uri) &&
     [uri, name].some((label) => matches(label, { contains: query.asset_dependency }));
   return (
     !(stale && query.exclude_stale) &&

@@ -22,13 +22,13 @@ import {
   maybeText,
   maybeTime,
   offByDefault,
-  optionalInteger,
   smallInteger,
   text,
   texts,
+  whichTry,
   words,
 } from "../fields.js";
-import { type RunParams, requireInstance, requireRun } from "../lookup.js";
+import { requireInstance, requireRun, type TaskParams } from "../lookup.js";
 import { type Call, route } from "../route.js";
 import { Callback, showCallback } from "../shapes/callback.js";
 import { showInstance, showInstances, TaskInstance } from "../shapes/instance.js";
@@ -109,10 +109,8 @@ async function inputOf(
   return { from_task: input.task, item: null, value: cut(list, values.length > MAX_SHOWN_VALUES) };
 }
 
-const WHICH = { map_index: smallInteger.default(-1), try_number: optionalInteger.describe("The latest, if absent.") };
-
 async function findTry(
-  call: Call<RunParams & { task_id: string }, z.output<z.ZodObject<typeof WHICH>>>,
+  call: Call<TaskParams, z.output<z.ZodObject<typeof whichTry>>>,
 ): Promise<{ instance: InstanceRecord; chosen: InstanceRecord; tries: InstanceRecord[] }> {
   const { map_index, try_number } = call.query;
   const { instance } = await requireInstance(call, call.params, map_index);
@@ -154,7 +152,7 @@ export const routes = [
     name: "inspect_task",
     summary: "Get a try with its error, recorded commands and files, and the task's inputs, XComs and why it waits",
     access: "read",
-    query: WHICH,
+    query: whichTry,
     response: z.object({
       instance: TaskInstance.describe("As of the try that was asked for."),
       tries: z.array(TaskInstance),
@@ -165,7 +163,6 @@ export const routes = [
       xcoms: z.array(z.object({ key: text, value: Shown.nullable() })),
       waiting: texts,
       wake_at: maybeTime.describe("When it is next retried or checked."),
-      prompt: maybeText.describe("The question, if it is an approval."),
     }),
     async handle(call) {
       const { database, submit } = call.platform;
@@ -177,11 +174,9 @@ export const routes = [
       for (const [name, input] of Object.entries(task?.inputs ?? {})) {
         inputs.push({ name, ...(await inputOf(database, instance, task as TaskSpec, graph, input)) });
       }
-      const pushed = await readValues(database, instance, {
-        limit: MAX_SHOWN_VALUES,
-        maxCharacters: MAX_SHOWN_CHARACTERS,
-      });
-      const [result] = await readValues(database, { ...instance, key: RESULT_KEY }, { limit: 1 });
+      const shown = { limit: MAX_SHOWN_VALUES, maxCharacters: MAX_SHOWN_CHARACTERS };
+      const pushed = await readValues(database, instance, shown);
+      const [result] = await readValues(database, { ...instance, key: RESULT_KEY }, { ...shown, limit: 1 });
       const others = pushed.filter(({ key }) => key !== RESULT_KEY);
       const ref = { dagId: call.params.dag_id, runId: call.params.dag_run_id, taskId, mapIndex };
       return {
@@ -194,7 +189,6 @@ export const routes = [
         xcoms: await Promise.all(others.map(async (value) => ({ key: value.key, value: await show(value) }))),
         waiting: isFinal(state) || state === "running" ? [] : await submit("explain", ref),
         wake_at: maybeIso(instance.wakeAt),
-        prompt: task?.prompt ?? null,
       };
     },
   }),
@@ -202,7 +196,7 @@ export const routes = [
     name: "get_task_file",
     summary: "Get a file that a try saved. A page is served in a sandbox",
     access: "read",
-    query: { ...WHICH, key: words, download: offByDefault, max_bytes: smallInteger.min(1).optional() },
+    query: { ...whichTry, key: words, download: offByDefault, max_bytes: smallInteger.min(1).optional() },
     media: "application/octet-stream",
     async handle(call) {
       const { key, download, max_bytes = Number.POSITIVE_INFINITY } = call.query;

@@ -21,13 +21,12 @@ import {
 } from "../fields.js";
 import { EVERY } from "../guard.js";
 import { matches, passes } from "../lists.js";
-import { type RunParams, requireInstance, requireRun, requireTask, scopeOf } from "../lookup.js";
+import { type RunParams, requireInstance, requireRun, requireTask, scopeOf, type TaskParams } from "../lookup.js";
 import { type Call, route } from "../route.js";
 import { InstanceStateShape, showInstance, showInstanceList, TaskInstance, TaskInstances } from "../shapes/instance.js";
 import { routes as marking } from "./marking.js";
 
 const TASK = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}";
-type TaskParams = RunParams & { task_id: string; map_index?: number };
 
 const FILTERS = {
   ...paging(INSTANCE_ORDER),

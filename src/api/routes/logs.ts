@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import type { LogRef } from "../../model/jobs.js";
 import { isFinal } from "../../model/records.js";
+import { may } from "../../services/access/permissions.js";
 import type { LogLine, LogPage, Logs } from "../../services/logs.js";
 import { readCallbacks } from "../../store/views/scheduling.js";
 import { safeFileName } from "../../values/file-name.js";
@@ -13,14 +14,13 @@ import {
   maybeInteger,
   maybeText,
   offByDefault,
-  optionalInteger,
   smallInteger,
   text,
   time,
+  whichTry,
   words,
 } from "../fields.js";
-import { demand } from "../guard.js";
-import { type RunParams, requireInstance } from "../lookup.js";
+import { requireInstance, type TaskParams } from "../lookup.js";
 import { type Call, route } from "../route.js";
 import { streamed } from "../streams.js";
 
@@ -44,14 +44,13 @@ const Page = z.object({
   live: flag.describe("Whether more may come."),
 });
 
-const WHICH = { map_index: smallInteger.default(-1), try_number: optionalInteger.describe("The latest, if absent.") };
 const RANGE = {
   offset: z.int().default(0).describe("In bytes. A negative one counts from the end."),
   max_bytes: smallInteger.min(1).optional(),
 };
 
 async function findLog(
-  call: Call<RunParams & { task_id: string }>,
+  call: Call<TaskParams>,
   which: { map_index: number; try_number?: number },
 ): Promise<{ ref: LogRef & { tryNumber: number }; live: boolean }> {
   const {
@@ -84,7 +83,7 @@ async function readPage(
   ref: LogRef,
   range: z.output<z.ZodObject<typeof RANGE>>,
 ): Promise<Omit<z.output<typeof Page>, "live">> {
-  const end = range.offset < 0 ? (await logs.read(ref, { maxBytes: 1 })).size : 0;
+  const end = range.offset < 0 ? await logs.size(ref) : 0;
   const page = await logs.read(ref, { offset: Math.max(0, end + range.offset), maxBytes: range.max_bytes });
   return { lines: showLines(page), next: page.next, size: page.size };
 }
@@ -106,7 +105,7 @@ export const routes = [
     name: "get_log",
     summary: "Get a try's log, as JSON or NDJSON. While it runs, a token says where to go on from",
     access: "read",
-    query: { map_index: WHICH.map_index, full_content: offByDefault, token: text.regex(/^\d{1,15}$/).optional() },
+    query: { map_index: whichTry.map_index, full_content: offByDefault, token: text.regex(/^\d{1,15}$/).optional() },
     response: z.object({
       content: z.array(z.object({ timestamp: time, event: text, level: text, logger: text })),
       continuation_token: maybeText,
@@ -150,7 +149,7 @@ export const routes = [
     name: "get_log_page",
     summary: "Get a page of a try's log. With `wait`, the answer is held for up to 20 s until there is more",
     access: "read",
-    query: { ...WHICH, ...RANGE, wait: offByDefault },
+    query: { ...whichTry, ...RANGE, wait: offByDefault },
     response: Page.extend({ try_number: integer }),
     async handle(call) {
       const { query, platform, http } = call;
@@ -170,7 +169,7 @@ export const routes = [
     name: "search_log",
     summary: "Find the lines that hold some text, in any case. Ask again from `next` until it is null",
     access: "read",
-    query: { ...WHICH, text: words.min(1), offset: z.int().min(0).default(0) },
+    query: { ...whichTry, text: words.min(1), offset: z.int().min(0).default(0) },
     response: z.object({ matches: z.array(Line), next: maybeInteger }),
     async handle(call) {
       const { query } = call;
@@ -190,7 +189,7 @@ export const routes = [
     name: "download_log",
     summary: "Download a try's whole log",
     access: "read",
-    query: WHICH,
+    query: whichTry,
     media: "text/plain",
     async handle(call) {
       const { ref } = await findLog(call, call.query);
@@ -214,8 +213,8 @@ export const routes = [
     response: Page,
     async handle({ platform, principal, params, query }) {
       const [callback] = await readCallbacks(platform.database, { id: params.callback_id }, 1);
-      if (!callback) throw notFound(`There is no callback ${params.callback_id}.`);
-      demand(principal, "read", callback.dagId);
+      if (!callback || !may(principal, "read", callback.dagId))
+        throw notFound(`There is no callback ${params.callback_id}.`);
       return {
         ...(await readPage(platform.logs, { callbackId: callback.id }, query)),
         live: callback.state === "owed",

@@ -1,7 +1,6 @@
 // Marking and clearing task instances.
 import * as z from "zod";
 import type { RunSelection } from "../../model/commands.js";
-import type { InstanceRecord } from "../../model/records.js";
 import { parseInstant } from "../../schedule/dates.js";
 import { invalid } from "../errors.js";
 import {
@@ -15,12 +14,11 @@ import {
   smallInteger,
   words,
 } from "../fields.js";
-import { type RunParams, requireDag, requireRun } from "../lookup.js";
+import { type RunParams, requireDag, requireRun, type TaskParams } from "../lookup.js";
 import { type Call, route } from "../route.js";
-import { showInstanceList, TaskInstances } from "../shapes/instance.js";
+import { instanceId, showInstanceList, TaskInstances } from "../shapes/instance.js";
 
 const TASK = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}";
-type TaskParams = RunParams & { task_id: string; map_index?: number };
 
 const RELATIVES = {
   include_upstream: offByDefault,
@@ -80,8 +78,9 @@ function patching(name: string, dryRun: boolean) {
         ...task,
         note: note || null,
       });
-      const keyOf = ({ runKey, taskId, mapIndex }: InstanceRecord): string => `${runKey} ${mapIndex} ${taskId}`;
-      return showInstanceList(database, [...new Map([...marked, ...noted].map((one) => [keyOf(one), one])).values()]);
+      return showInstanceList(database, [
+        ...new Map([...marked, ...noted].map((one) => [instanceId(one), one])).values(),
+      ]);
     },
   } as const;
 }

@@ -27,8 +27,7 @@ async function measure(call: Call): Promise<Registry> {
     (await countByState(platform.database, kind, { dagIds })).map(({ count, ...labels }) => [labels, count]);
   const { healthy, heartbeat } = await schedulerHealth(platform);
   const dags = (await readableDags(call)).filter(({ stale }) => !stale);
-  const ended = (await recentRuns(platform.database, dagIds, 2)).filter(({ endedAt }) => endedAt !== null);
-  const last = [...new Map(ended.reverse().map((run) => [run.dagId, run])).values()];
+  const last = await recentRuns(platform.database, dagIds, 1, { onlyEnded: true });
   const pools = await showPools(platform);
 
   gauge("scheduler_healthy", "1 while the scheduler's loop turns.", [[{}, Number(healthy)]]);

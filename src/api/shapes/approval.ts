@@ -2,11 +2,10 @@ import * as z from "zod";
 import type { InstanceRecord, Question } from "../../model/records.js";
 import type { Session } from "../../store/database.js";
 import { loadGraphs } from "../../store/views/versions.js";
-import { flag, iso, maybeTime, object, text, texts, time } from "../fields.js";
-import { showInstances, TaskInstance } from "./instance.js";
+import { flag, maybeIso, maybeTime, object, text, texts, time } from "../fields.js";
+import { instanceId, showInstances, TaskInstance } from "./instance.js";
 
 export const [APPROVE, REJECT] = ["Approve", "Reject"] as const;
-const ANSWER = /^(Approved|Rejected) by (.*)\.$/s;
 
 export const Responder = z.object({ id: text, name: text });
 
@@ -28,9 +27,16 @@ export const Approval = z
   })
   .meta({ id: "Approval" });
 
-function showQuestion({ assignees, ...question }: Question): Partial<z.output<typeof Approval>> {
-  return { ...question, assigned_users: assignees.map((name) => ({ id: name, name })) };
-}
+const APPROVE_OR_REJECT: Omit<Question, "subject"> = {
+  body: null,
+  options: [APPROVE, REJECT],
+  defaults: null,
+  multiple: false,
+  params: {},
+  assignees: [],
+};
+
+export const responder = (name: string): z.output<typeof Responder> => ({ id: name, name });
 
 export async function showApprovals(
   session: Session,
@@ -40,34 +46,22 @@ export async function showApprovals(
     session,
     instances.map(({ versionId }) => versionId),
   );
-  const approvals = [];
-  for (const instance of instances) {
-    const [, verdict, name = ""] = ANSWER.exec(instance.reason ?? "") ?? [];
-    const { question, answer } = instance.details ?? {};
-    for (const shown of await showInstances(session, [instance])) {
-      approvals.push({
-        subject: graph(instance.versionId).tasks.get(instance.taskId)?.prompt ?? instance.taskId,
-        body: null,
-        options: [APPROVE, REJECT],
-        defaults: null,
-        params: {},
-        assigned_users: [],
-        multiple: false,
-        created_at: shown.start_date ?? shown.run_after,
-        response_received: verdict !== undefined,
-        chosen_options: verdict ? [verdict === "Approved" ? APPROVE : REJECT] : null,
-        responded_by_user: verdict ? { id: name, name } : null,
-        responded_at: verdict ? shown.end_date : null,
-        task_instance: shown,
-        ...(question && showQuestion(question)),
-        ...(answer && {
-          response_received: true,
-          chosen_options: answer.choices,
-          responded_by_user: { id: answer.by, name: answer.by },
-          responded_at: iso(answer.at),
-        }),
-      });
-    }
-  }
-  return approvals;
+  const shown = new Map((await showInstances(session, instances)).map((instance) => [instance.id, instance]));
+  return instances.flatMap((instance) => {
+    const task_instance = shown.get(instanceId(instance));
+    if (!task_instance) return [];
+    const subject = graph(instance.versionId).tasks.get(instance.taskId)?.prompt ?? instance.taskId;
+    const { assignees, ...question } = instance.details?.question ?? { ...APPROVE_OR_REJECT, subject };
+    const answer = instance.details?.answer;
+    return {
+      ...question,
+      assigned_users: assignees.map(responder),
+      created_at: task_instance.start_date ?? task_instance.run_after,
+      response_received: answer !== undefined,
+      chosen_options: answer?.choices ?? null,
+      responded_by_user: answer ? responder(answer.by) : null,
+      responded_at: maybeIso(answer?.at),
+      task_instance,
+    };
+  });
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { AssetExpression } from "../../model/dag.js";
+import { urisIn } from "../../model/dag.js";
 import { may } from "../../services/access/permissions.js";
 import { partitionOf, storedValueOf } from "../../store/rows.js";
 import { type AssetEventRow, type AssetRow, readAssets, runsStartedBy } from "../../store/views/assets.js";
@@ -34,9 +34,6 @@ interface Use {
   since: number;
 }
 export type Known = AssetRow & { uses: Use[]; readable: Use[] };
-
-const urisIn = (expression: AssetExpression | undefined): string[] =>
-  typeof expression === "object" ? Object.values(expression).flat().flatMap(urisIn) : expression ? [expression] : [];
 
 /** With grants, only the assets that a readable DAG uses. */
 export async function knownAssets({ platform: { database }, principal }: Call): Promise<Known[]> {

@@ -71,6 +71,9 @@ export type TaskInstance = z.output<typeof TaskInstance>;
 
 export const TaskInstances = collection("task_instances", TaskInstance);
 
+export const instanceId = ({ runKey, mapIndex, taskId }: InstanceRecord): string =>
+  uuidOf(`${runKey} ${mapIndex} ${taskId}`);
+
 function renderedFields({ details }: InstanceRecord): Record<string, string> {
   const fields = new Map<string, string>();
   for (const { kind, text } of details?.recorded ?? []) {
@@ -93,7 +96,7 @@ export async function showInstances(session: Session, instances: InstanceRecord[
     if (!run) return [];
     const task = graph(versionId).tasks.get(taskId);
     return {
-      id: uuidOf(`${runKey} ${mapIndex} ${taskId}`),
+      id: instanceId(instance),
       task_id: taskId,
       task_display_name: taskId,
       dag_id: run.dagId,

@@ -5,7 +5,8 @@ import type { Tables } from "../schema.js";
 import { ALL_TIME, HOUR_MS } from "../tallies.js";
 import { all, found, numberOf, oneOf, rowsOf, type Search, type Sql } from "./sql.js";
 
-// Written as lists of keys so that SQLite, which keeps no statistics here, always starts from the index of ends.
+// `+ 0` on a column, here and in the other views, keeps SQLite from choosing that column's index.
+// These are written as lists of keys so that SQLite, which keeps no statistics, always starts from the index of ends.
 export const LIVE_RUNS = sql`runs.key in (select key from runs where ended_at is null)`;
 export const runsActiveSince = (time: number, more: Sql = sql``): Sql =>
   sql`runs.key in (select key from runs where ended_at is null union all select key from runs where ended_at >= ${time} ${more})`;

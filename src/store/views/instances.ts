@@ -1,17 +1,17 @@
 // Instances are reached through their runs. `cross join` keeps SQLite to the order in which the tables are written.
 import { sql } from "kysely";
-import type { TaskSpec } from "../../model/dag.js";
 import type { InstanceKey, InstanceRecord, InstanceState } from "../../model/records.js";
-import type { Database, Session } from "../database.js";
+import type { Session } from "../database.js";
 import { instanceOf, tryOf } from "../rows.js";
 import type { Tables } from "../schema.js";
-import { countEnded, isWholeHour, LIVE_RUNS, runsActiveSince } from "./counts.js";
+import { countEnded, isWholeHour, LIVE_RUNS, runsActiveSince, tallyBy } from "./counts.js";
 import {
   activeDuring,
   FLOORED_RUNS,
   FLOORED_TIMES,
   floorOf,
   inStates,
+  joinedRunConditions,
   ofVersions,
   type RunFilter,
   runConditions,
@@ -35,17 +35,16 @@ import {
   type Sql,
   within,
 } from "./sql.js";
-import { findTasks } from "./versions.js";
+import { matchTasks, type TaskTest } from "./task-matches.js";
 
 export interface InstanceFilter {
   runs: RunFilter;
   taskIds?: string[];
   states?: InstanceState[];
   taskSearch?: Search;
-  /** For what only the DAG's graph knows, such as the pool. */
-  task?: (task: TaskSpec) => boolean;
-  /** Only approvals: the instances of `task` that wait or were settled, and those with a question of their own. */
-  approvals?: { subject?: string };
+  task?: TaskTest;
+  /** Only those that wait for an answer or have had one. A subject is in a task's own question, or in its `prompt`. */
+  approvals?: { subject?: { contains: string; prompt: TaskTest } };
   mapIndexes?: number[];
   tryNumbers?: number[];
   versionNumbers?: number[];
@@ -72,27 +71,19 @@ export const INSTANCE_ORDER = {
 
 const INDEXED_STATES: InstanceState[] = ["failed", "awaiting_input"];
 
-/** The list goes as one parameter, since it may be longer than a statement's limit. */
-async function ofTasks(database: Database, { runs, task }: InstanceFilter): Promise<Condition> {
-  if (!task) return undefined;
-  const names = await findTasks(database, runs.dagIds, task);
-  const list =
-    database.dialect === "sqlite"
-      ? sql`select value from json_each(${JSON.stringify(names)})`
-      : sql`select unnest(cast(${names} as text[]))`;
-  return names.length === 0 ? sql`1 = 0` : sql`instances.version_id || ':' || instances.task_id in (${list})`;
-}
+/** Spelled as its partial index is. Quotes within a JSON string are escaped, so no text of a user's can match. */
+const ANSWERED = sql`instances.details like '%"answer":{"by":%'`;
+const AWAITING = sql`instances.state = 'awaiting_input'`;
 
-async function ofApprovals(database: Database, filter: InstanceFilter): Promise<Condition> {
-  const details = database.dialect === "sqlite" ? "instances.details" : "cast(instances.details as json)";
-  const { subject } = filter.approvals ?? {};
-  const declared = all([await ofTasks(database, filter), inStates("instances.state", ["awaiting_input", "success"])]);
-  const asked = all([
-    // Quotes within a JSON string are escaped, so no text of a user's can match.
-    sql`(instances.state = 'awaiting_input' or instances.details like ${'%"answer":{"by":%'})`,
-    subject !== undefined && found(`(${details} -> 'question' ->> 'subject')`, { contains: subject }),
-  ]);
-  return sql`((${declared}) or (${asked}))`;
+async function ofApprovals(session: Session, { runs, approvals }: InstanceFilter): Promise<Condition> {
+  if (!approvals) return undefined;
+  const asks = sql`(${AWAITING} or ${ANSWERED}) and runs.key in (
+    select run_key from instances where ${AWAITING} union all select run_key from instances where ${ANSWERED})`;
+  if (!approvals.subject) return asks;
+  const { contains, prompt } = approvals.subject;
+  const details = session.dialect === "sqlite" ? "instances.details" : "cast(instances.details as json)";
+  const asked = found(`(${details} -> 'question' ->> 'subject')`, { contains });
+  return sql`${asks} and (${asked} or ${(await matchTasks(session, runs.dagIds, prompt)).condition})`;
 }
 
 const timeConditions = ({ startedAt, endedAt }: Pick<InstanceFilter, "startedAt" | "endedAt">): Condition[] => [
@@ -108,28 +99,31 @@ const endedSince = (time: number | undefined): Condition =>
   runsActiveSince(time, sql`union all select run_key from instances where marked = 1 and ended_at >= ${time}`);
 
 export async function listInstances(
-  database: Database,
+  session: Session,
   filter: InstanceFilter,
   page: Page<keyof typeof INSTANCE_ORDER>,
 ): Promise<Listed<InstanceRecord>> {
-  const { runs, states, taskIds, taskSearch } = filter;
+  const { states, taskIds, taskSearch } = filter;
+  const tasks = filter.task && (await matchTasks(session, filter.runs.dagIds, filter.task));
+  const runs = { ...filter.runs, dagIds: tasks?.dagIds ?? filter.runs.dagIds };
   const where = all([
     sql`instances.run_key = runs.key`,
-    ...runConditions(runs),
+    ...joinedRunConditions(runs),
     ...timeConditions(filter),
     oneOf("instances.task_id", taskIds),
     inStates("instances.state", states),
     found("instances.task_id", taskSearch),
-    await (filter.approvals ? ofApprovals : ofTasks)(database, filter),
+    tasks?.condition,
+    await ofApprovals(session, filter),
     oneOf("instances.map_index", filter.mapIndexes),
     oneOf("instances.try_number", filter.tryNumbers),
     ofVersions("instances.version_id", filter.versionNumbers),
     within(INSTANCE_ORDER.duration, filter.duration),
   ]);
-  const byHour = isWholeHour(runs.activeSince) && (runs.activeSince === undefined || !(taskIds || taskSearch));
+  const byHour = isWholeHour(runs.activeSince) && (runs.activeSince === undefined || !(taskIds || taskSearch || tasks));
   const tallied =
     byHour &&
-    asksOnly(filter, ["runs", "states", "taskIds", "taskSearch"]) &&
+    asksOnly(filter, ["runs", "states", "taskIds", "taskSearch", "task"]) &&
     asksOnly(runs, ["dagIds", "activeSince"]);
   const tally = {
     dagIds: runs.dagIds,
@@ -138,15 +132,25 @@ export async function listInstances(
     search: taskSearch,
     since: byHour ? runs.activeSince : undefined,
   };
-  const ended = runs.runIds ? undefined : await countEnded(database, "task", tally);
-
+  const ended = runs.runIds ? undefined : await countEnded(session, "task", tally);
   const source = sql`from runs cross join instances where ${all([where, ended === 0 && LIVE_RUNS])}`;
-  const counted = tallied ? LIVE_RUNS : all([activeDuring({ gte: runs.activeSince })]);
-  const total =
-    (tallied ? (ended ?? 0) : 0) + (await numberOf(database, sql`select count(*) ${source} and ${counted}`));
+  const count = (condition: Condition): Promise<number> =>
+    numberOf(session, sql`select count(*) ${source} and ${all([condition])}`);
 
-  const query = await pageQuery(database, { source, where, total, page, indexed: tallied && isIndexed(states) });
-  const { items } = await pageOf<Tables["instances"]>(database, query, page, total);
+  async function countAll(): Promise<number> {
+    if (!tallied) return count(activeDuring({ gte: runs.activeSince }));
+    if (!tasks) return (ended ?? 0) + (await count(LIVE_RUNS));
+    const steady = (await tallyBy(session, "task", ["dag_id", "subject"], tally))
+      .filter(({ dag_id, subject }) => tasks.alwaysPasses(dag_id, subject))
+      .reduce((sum, task) => sum + task.count, 0);
+    const changed = sql`runs.key in (select key from runs where ${oneOf("dag_id", tasks.changedDagIds)}
+      and ended_at + 0 is not null)`;
+    return steady + (await count(LIVE_RUNS)) + (await count(changed));
+  }
+
+  const total = await countAll();
+  const query = await pageQuery(session, { source, where, total, page, indexed: tallied && isIndexed(states) });
+  const { items } = await pageOf<Tables["instances"]>(session, query, page, total);
   return { total, items: items.map(instanceOf) };
 }
 

@@ -110,6 +110,12 @@ export function runConditions(filter: RunFilter): Condition[] {
   ];
 }
 
+/** For a join. Through the index of DAGs, SQLite would sort all the joined rows of several DAGs to find one page. */
+export function joinedRunConditions({ dagIds, ...others }: RunFilter): Condition[] {
+  if (!dagIds || dagIds.length < 2 || others.runIds || others.logicalDate) return runConditions({ dagIds, ...others });
+  return [oneOf("runs.dag_id || ''", dagIds), ...runConditions(others)];
+}
+
 /** The orders that a filter with an index can stand in for, by that filter's name. */
 export const FLOORED_RUNS = { logical_date: "logicalDate", run_after: "runAfter" } as const;
 export const FLOORED_TIMES = { start_date: "startedAt", end_date: "endedAt" } as const;
@@ -194,13 +200,19 @@ export type RunBrief = Pick<
 >;
 
 /** The latest `count` runs of each DAG, latest first. */
-export function recentRuns(session: Session, dagIds: string[] | undefined, count: number): Promise<RunBrief[]> {
+export function recentRuns(
+  session: Session,
+  dagIds: string[] | undefined,
+  count: number,
+  { onlyEnded = false } = {},
+): Promise<RunBrief[]> {
+  const wanted = all([sql`dag_id = dags.id`, onlyEnded && sql`ended_at + 0 is not null`]);
   return rowsOf(
     session,
     sql`select dag_id as "dagId", run_id as "runId", state, type, logical_date as "logicalDate",
         run_after as "runAfter", started_at as "startedAt", ended_at as "endedAt"
       from dags cross join runs as recent where ${all([oneOf("dags.id", dagIds)])} and recent.key in (
-        select key from runs where dag_id = dags.id order by ${sql.raw(RUN_DATE)} desc, key desc limit ${count})
+        select key from runs where ${wanted} order by ${sql.raw(RUN_DATE)} desc, key desc limit ${count})
       order by coalesce(logical_date, run_after) desc, key desc`,
   );
 }

@@ -38,13 +38,11 @@ export const equals = (column: string, value: string | number | undefined): Cond
   value !== undefined && sql`${sql.raw(column)} = ${value}`;
 
 export function within(column: string, range: Range | undefined): Condition {
-  if (!range) return undefined;
-  return all(
-    Object.entries(COMPARISONS).map(([name, operator]) => {
-      const bound = range[name as keyof Range];
-      return bound !== undefined && sql`${sql.raw(`${column} ${operator}`)} ${bound}`;
-    }),
-  );
+  const bounds = Object.entries(COMPARISONS).flatMap(([name, operator]) => {
+    const bound = range?.[name as keyof Range];
+    return bound === undefined ? [] : sql`${sql.raw(`${column} ${operator}`)} ${bound}`;
+  });
+  return bounds.length > 0 && all(bounds);
 }
 
 export const lowerBound = (range: Range | undefined): number | undefined => range?.gte ?? range?.gt;
@@ -103,7 +101,8 @@ export async function listRows<Row>(
   { columns, from, where, order }: { columns: string; from: string; where: Condition[]; order: Sql },
   page: Pick<Page<string>, "limit" | "offset">,
 ): Promise<Listed<Row>> {
-  const source = sql`from ${sql.raw(from)} where ${all(where)}`;
+  // With no condition at all, SQLite counts by the page and not by the row.
+  const source = where.some(Boolean) ? sql`from ${sql.raw(from)} where ${all(where)}` : sql`from ${sql.raw(from)}`;
   const total = await numberOf(session, sql`select count(*) ${source}`);
   return pageOf(session, sql`select ${sql.raw(columns)} ${source} ${order}`, page, total);
 }

@@ -72,18 +72,3 @@ export async function listVersions(
   const ids = items.map(({ id }) => id);
   return { total, items: ids.map(await loadVersions(session, ids)) };
 }
-
-/** The tasks that pass `test`, in every version of these DAGs, each as `<version id>:<task id>`. */
-export async function findTasks(
-  session: Session,
-  dagIds: string[] | undefined,
-  test: (task: TaskSpec) => boolean,
-): Promise<string[]> {
-  const rows = await rowsOf<{ id: number }>(
-    session,
-    sql`select id from versions where ${oneOf("dag_id", dagIds) || sql`1 = 1`}`,
-  );
-  const ids = rows.map(({ id }) => id);
-  const graph = await loadGraphs(session, ids);
-  return ids.flatMap((id) => [...graph(id).tasks.values()].filter(test).map((task) => `${id}:${task.id}`));
-}

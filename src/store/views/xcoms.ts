@@ -5,7 +5,7 @@ import type { StoredValue } from "../../model/values.js";
 import type { Session } from "../database.js";
 import { countEnded, LIVE_RUNS } from "./counts.js";
 import { isInstance } from "./instances.js";
-import { type RunFilter, runConditions } from "./runs.js";
+import { joinedRunConditions, type RunFilter } from "./runs.js";
 import {
   all,
   asksOnly,
@@ -60,7 +60,7 @@ export async function listXcoms(
 ): Promise<Listed<XcomEntry>> {
   const source = sql`from runs cross join xcoms where ${all([
     sql`xcoms.run_key = runs.key`,
-    ...runConditions(filter.runs),
+    ...joinedRunConditions(filter.runs),
     oneOf("xcoms.task_id", filter.taskIds),
     equals("xcoms.key", filter.key),
     equals("xcoms.map_index", filter.mapIndex),
