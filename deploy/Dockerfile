@@ -2,7 +2,8 @@
 FROM node:22-bookworm-slim AS build
 WORKDIR /source
 COPY . .
-RUN npm ci --no-audit --no-fund && npm run build && mkdir /package && npm pack --pack-destination /package
+# Packing builds it.
+RUN npm ci --ignore-scripts --no-audit --no-fund && mkdir /package && npm pack --silent --pack-destination /package
 
 FROM node:22-bookworm-slim
 # Optional drivers, such as: --build-arg DRIVERS="@kubernetes/client-node@1.4.0 mysql2"

@@ -27,7 +27,7 @@ function defaultOf(name: SettingName): string {
   const schema = settingsSchema.shape[name];
   const value = schema.safeParse(undefined).data;
   if (value === undefined || typeof value === "object") return "";
-  const isDuration = schema.safeParse("1s").data === 1000;
+  const isDuration = schema.safeParse("1h").data === 3_600_000;
   return `\`${isDuration ? formatDuration(value as number) : value}\``;
 }
 

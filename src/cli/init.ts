@@ -133,7 +133,7 @@ export async function init(target: string, { example }: { example?: string }): P
   say(`Wrote ${example ? `the example ${example}` : "a starter project"} to ${folder}.`);
   if (kept.length > 0) say(`Left as they were: ${kept.join(", ")}`);
   const ignored = readFileSync(join(folder, ".gitignore"), "utf8").includes(".millrace");
-  if (!ignored) say("Add .millrace/ to your .gitignore: it will hold the database and the key to your secrets.");
+  if (!ignored) say("Add .millrace/ and .env to your .gitignore: they will hold your secrets and the key to them.");
   say(
     `\nNext:\n${nextSteps(folder, example)
       .map((step) => `  ${step}`)

@@ -2,13 +2,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { localClient } from "../api/local.js";
 import { openPlatform, type Platform } from "../engine/platform.js";
 import { formatDuration } from "../model/duration.js";
-import { Refusal } from "../model/errors.js";
 import { serverIsRunning } from "../scheduler/lease.js";
 import {
   hasStore,
   noDagFolder,
   openForReading,
   projectSettings,
+  requireDagFolder,
   requireStore,
   urlFile,
   withRuntimes,
@@ -39,7 +39,7 @@ export async function localSession(globals: Globals, need: Need): Promise<Sessio
   const needsDags = need === "dags" || need === "parse";
   if (need === "stored") requireStore(settings);
   if (!hasStore(settings) && !existsSync(settings.dagsFolder)) {
-    if (needsDags) throw new Refusal("not_found", noDagFolder(settings));
+    if (needsDags) requireDagFolder(settings);
     if (need === "read") note(`There is no Millrace home at ${settings.home}.`);
     if (need === "write") note(`Making a new home at ${settings.home}.`);
   }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { Refusal } from "../model/errors.js";
 import { serverIsRunning } from "../scheduler/lease.js";
 import { keyFileIn } from "../services/secrets/key-file.js";
+import { databaseLocation } from "../settings/load.js";
 import { copyStore } from "../store/copy.js";
 import { isPostgres, openDatabase } from "../store/open.js";
 import { projectSettings, refuseUrl } from "./project.js";
@@ -16,7 +16,7 @@ export async function move(globals: Globals, given: string | undefined): Promise
   const url = given ?? databaseUrl ?? "";
   if (!isPostgres(url) || !URL.canParse(url))
     throw new UsageError("Say where to: postgres://user:password@host/database");
-  const path = /^sqlite:(?:\/\/)?(.+)/.exec(databaseUrl ?? "")?.[1] ?? join(home, "millrace.db");
+  const path = databaseLocation({ home, databaseUrl: isPostgres(databaseUrl ?? "") ? undefined : databaseUrl });
   if (!existsSync(path)) throw new Refusal("not_found", `There is no SQLite database at ${path}.`);
 
   const sqlite = await openDatabase(path);

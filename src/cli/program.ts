@@ -1,6 +1,8 @@
 // Every command is declared at each start, so these modules import nothing heavy until an action needs it.
+
 import { Command } from "@commander-js/extra-typings";
 import { installedVersion } from "../installation.js";
+import { loadEnvFile } from "../settings/env-file.js";
 import { addAssets } from "./commands/assets.js";
 import { addBackfill } from "./commands/backfill.js";
 import { addClear } from "./commands/clear.js";
@@ -9,6 +11,7 @@ import { addCompletion } from "./commands/completion.js";
 import { addConnections } from "./commands/connections.js";
 import { addDags } from "./commands/dags.js";
 import { addDatabase } from "./commands/database.js";
+import { addAdvice } from "./commands/elsewhere.js";
 import { addGraphs } from "./commands/graphs.js";
 import { addPools } from "./commands/pools.js";
 import { addProject } from "./commands/project.js";
@@ -29,6 +32,7 @@ export function createProgram() {
     .option("--token <token>", "its API token, in place of MILLRACE_TOKEN")
     .option("-v, --verbose", "show where an error came from")
     .showHelpAfterError("(add --help to see how it is used)")
+    .hook("preAction", loadEnvFile)
     .exitOverride();
   const root = program as unknown as Command;
   const group = (name: string, description: string): Command => root.command(name).description(description);
@@ -53,5 +57,6 @@ export function createProgram() {
   addConfig(group("config", "see the settings"));
   addSystem(root);
   addCompletion(root);
+  addAdvice(root);
   return program;
 }

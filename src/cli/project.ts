@@ -1,13 +1,21 @@
 // The project in the current folder: its settings, its home and its DAG folder.
 import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { openPlatform, type Platform } from "../engine/platform.js";
 import { Refusal } from "../model/errors.js";
+import { ancestry } from "../runtimes/node/packages.js";
 import type { Runtime, RuntimeOptions } from "../runtimes/runtime.js";
-import { loadSettings, taskEnvironment } from "../settings/load.js";
+import {
+  databaseLocation,
+  loadSettings,
+  misspeltVariables,
+  type SettingSources,
+  taskEnvironment,
+} from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import type { Globals } from "./session.js";
+import { note } from "./terminal/text.js";
 import { UsageError } from "./usage.js";
 
 let scratch: string | undefined;
@@ -22,11 +30,20 @@ export function scratchFolder(): string {
   return scratch;
 }
 
-export function projectSettings(
-  globals: Globals,
-  flags: Partial<Record<"host" | "port", unknown>> = {},
-): Promise<Settings> {
-  return loadSettings({ flags: { home: globals.home, dagsFolder: globals.dagsFolder, ...flags } });
+/** A project's subfolder would otherwise pass for a new project, and get a home that the server never reads. */
+function refuseSubfolder(settings: Settings): void {
+  if (hasStore(settings) || existsSync(settings.dagsFolder)) return;
+  const has = (folder: string, name: string): boolean => existsSync(join(folder, name));
+  const project = ancestry(dirname(process.cwd())).find((folder) => has(folder, "dags") && has(folder, ".millrace"));
+  if (project && settings.home === resolve(".millrace"))
+    throw new Refusal("not_found", `This folder is inside the project ${project}. Run the command there.`);
+}
+
+export async function projectSettings(globals: Globals, flags: SettingSources["flags"] = {}): Promise<Settings> {
+  for (const warning of misspeltVariables(process.env)) note(warning);
+  const settings = await loadSettings({ flags: { home: globals.home, dagsFolder: globals.dagsFolder, ...flags } });
+  refuseSubfolder(settings);
+  return settings;
 }
 
 /** For a command that only makes sense here. `MILLRACE_URL` may be set for other commands, so only `--url` is wrong. */
@@ -37,8 +54,8 @@ export function refuseUrl({ url }: Globals, command: string): void {
 /** Where `standalone` leaves its URL, which its flags may have chosen, for the links that other commands print. */
 export const urlFile = ({ home }: Settings): string => join(home, "url");
 
-export const hasStore = ({ home, databaseUrl }: Settings): boolean =>
-  databaseUrl !== undefined || existsSync(join(home, "millrace.db"));
+export const hasStore = (settings: Settings): boolean =>
+  settings.databaseUrl !== undefined || existsSync(databaseLocation(settings));
 
 export function requireStore(settings: Settings): void {
   if (hasStore(settings)) return;
@@ -50,6 +67,10 @@ export function requireStore(settings: Settings): void {
 
 export const noDagFolder = ({ dagsFolder }: Settings): string =>
   `The DAG folder ${dagsFolder} does not exist. Go to the project's folder, set MILLRACE_DAGS_FOLDER, or start a project with: millrace init`;
+
+export function requireDagFolder(settings: Settings): void {
+  if (!existsSync(settings.dagsFolder)) throw new Refusal("not_found", noDagFolder(settings));
+}
 
 /** Where there is no home, it reads as an empty one and none is made. */
 export async function openForReading(settings: Settings): Promise<Platform> {

@@ -10,6 +10,7 @@ export interface Globals {
   token?: string;
   home?: string;
   dagsFolder?: string;
+  local?: boolean;
 }
 
 export interface Session {
@@ -27,8 +28,9 @@ export type Need = "read" | "settings" | "stored" | "write" | "dags" | "parse";
 
 export const globalsOf = (command: CommandUnknownOpts): Globals => command.optsWithGlobals();
 
-/** A home that is named on the command line wins over a URL in the environment. */
-const urlOf = ({ url, home }: Globals): string | undefined => url ?? ((!home && process.env.MILLRACE_URL) || undefined);
+/** `--home` and `--local` win over a URL in the environment. */
+const urlOf = ({ url, home, local }: Globals): string | undefined =>
+  url ?? ((!home && !local && process.env.MILLRACE_URL) || undefined);
 
 function remoteSession(baseUrl: string, token: string | undefined): Session {
   if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? "")) {
@@ -68,8 +70,10 @@ export async function withSession(
   const url = urlOf(globals);
   // The local session is an admin's, whatever the token's rights.
   if (!url && globals.token !== undefined) throw new UsageError("--token is for a server: give its --url too.");
-  if (globals.url && (globals.home || globals.dagsFolder))
-    throw new UsageError("With --url, the server's own home and DAG folder apply. Drop --home and --dags-folder.");
+  if (globals.url && (globals.home || globals.dagsFolder || globals.local))
+    throw new UsageError(
+      "With --url, the server's own home and DAG folder apply. Drop --home, --dags-folder and --local.",
+    );
   const session = url
     ? remoteSession(url, globals.token ?? process.env.MILLRACE_TOKEN?.trim())
     : await (await import("./local-session.js")).localSession(globals, need);

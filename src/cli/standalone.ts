@@ -1,5 +1,7 @@
 // Everything in one process: the scheduler, the catalog, local runners and the API.
+
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { serve } from "../api/server.js";
 import { signInLink } from "../api/sessions.js";
@@ -39,7 +41,7 @@ async function printWelcome(platform: Platform, screen: Screen): Promise<void> {
     error instanceof Refusal ? undefined : Promise.reject(error),
   );
   const facts = {
-    DAGs: settings.dagsFolder,
+    DAGs: `${settings.dagsFolder}${existsSync(settings.dagsFolder) ? "" : "  (does not exist yet: millrace init writes one)"}`,
     Home: settings.home,
     Login: admin && `${admin.username} / ${admin.password}  (shown only this once)`,
     "Sign in": link && `${link}  (works once, for 15 minutes)`,

@@ -15,6 +15,11 @@ export const mapIndex = () =>
   new Option("--map-index <index>", "which item of a mapped task").argParser(wholeNumber(-1)).default(-1, "none");
 export const columns = () =>
   new Option("--columns <names>", "the fields to show, with commas between").argParser((text) => text.split(/\s*,\s*/));
+export const port = () =>
+  new Option("-p, --port <port>", "the port to listen on: 8080 by default, and with 0 any free one").argParser(
+    wholeNumber(0),
+  );
+export const host = () => new Option("-H, --host <host>", "the address to listen on: 127.0.0.1 by default");
 /** Airflow's name for its DAG folder, so that scripts that pass it go on working. */
 export const bundleName = () => new Option("-B, --bundle-name <name>").choices(["dags-folder"]).hideHelp();
 

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ResultOf } from "../api/client.js";
 import { Refusal } from "../model/errors.js";
+import { type Instance, instancesOf } from "./lists.js";
 import { pathOf, type Run } from "./runs.js";
-import { everyPage, type Session } from "./session.js";
+import type { Session } from "./session.js";
 import { Progress, type Step } from "./terminal/progress.js";
 import { openScreen } from "./terminal/screen.js";
 import { harmless } from "./terminal/text.js";
 
 type Backfill = ResultOf<"GET /api/v2/backfills/{backfill_id}">;
-type Instance = ResultOf<"GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}">;
 
 const MAX_PAUSE_MS = 500;
 const RESTART_PATIENCE_MS = 60_000;
@@ -48,6 +48,11 @@ const stepOf = (instance: Instance): Step => ({
   details: instance.progress && { progress: instance.progress },
 });
 
+const LAST = Number.MAX_SAFE_INTEGER;
+/** A task that never started ends in the same instant as the one that decided it. */
+const asTheyEnded = (a: Step, b: Step): number =>
+  (a.endedAt ?? LAST) - (b.endedAt ?? LAST) || b.tryNumber - a.tryNumber;
+
 export async function waitForRun(session: Session, started: Run): Promise<Run> {
   const { api } = session;
   const params = pathOf(started);
@@ -60,14 +65,7 @@ export async function waitForRun(session: Session, started: Run): Promise<Run> {
   );
   const run = await poll(session, async () => {
     const now = await api.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}", { params });
-    const instances = await everyPage(
-      async (query) =>
-        (await api.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances", { params, query }))
-          .task_instances,
-    );
-    const last = Number.MAX_SAFE_INTEGER;
-    for (const step of instances.map(stepOf).sort((a, b) => (a.endedAt ?? last) - (b.endedAt ?? last)))
-      progress.update(step);
+    for (const step of (await instancesOf(api, params)).map(stepOf).sort(asTheyEnded)) progress.update(step);
     return now.end_date === null ? undefined : now;
   }).finally(() => progress.pause());
   progress.end(params.dag_id, run.state, run.error?.message);

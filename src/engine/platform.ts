@@ -12,6 +12,7 @@ import { createLogs, type Logs } from "../services/logs.js";
 import { openCipher } from "../services/secrets/cipher.js";
 import { createSecrets, type Secrets } from "../services/secrets/secrets.js";
 import type { Environment } from "../settings/load.js";
+import { databaseLocation } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
@@ -52,7 +53,7 @@ export async function openPlatform(settings: Settings, environment: Environment 
   const { logs, files } = settings.storageUrl
     ? (await import("../services/s3-storage.js")).s3Storage(settings, environment)
     : { logs: createLogs(join(home, "logs")), files: createFiles(join(home, "files")) };
-  const database = await openDatabase(databaseUrl?.replace(/^sqlite:(\/\/)?/, "") ?? join(home, "millrace.db"));
+  const database = await openDatabase(databaseLocation(settings));
   const cipher = openCipher({ home, keys: settings.secretKey });
   const hints =
     database.dialect === "sqlite"

@@ -6,6 +6,7 @@ import { Refusal } from "../model/errors.js";
 import { isRecord } from "../model/values.js";
 
 export const CONFIG_FILE = "millrace.config.ts";
+const MISNAMED = ["js", "mjs", "cjs", "mts"].map((extension) => `millrace.config.${extension}`);
 
 /** The compiled file is imported from memory, where packages have to be named by where they are. */
 const packagesByUrl: Plugin = {
@@ -44,7 +45,11 @@ async function importTypeScript(path: string, folder: string): Promise<{ default
 /** What the folder's config file exports, or nothing if it has none. */
 export async function readConfigFile(folder: string): Promise<Record<string, unknown>> {
   const path = join(folder, CONFIG_FILE);
-  if (!existsSync(path)) return {};
+  if (!existsSync(path)) {
+    const misnamed = MISNAMED.find((name) => existsSync(join(folder, name)));
+    if (misnamed) throw new Refusal("invalid", `${misnamed} would not be read. Rename it to ${CONFIG_FILE}.`);
+    return {};
+  }
   const { default: config } = await importTypeScript(path, folder).catch((error: Error) => {
     throw new Refusal("invalid", `${CONFIG_FILE} does not load: ${error.message}`);
   });

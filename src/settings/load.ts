@@ -1,10 +1,12 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { Refusal } from "../model/errors.js";
-import { didYouMean } from "../model/suggest.js";
+import { closest, didYouMean } from "../model/suggest.js";
 import { CONFIG_FILE, readConfigFile } from "./config-file.js";
 import { aboutSetting, SETTING_NAMES, type SettingName, type Settings, settingsSchema } from "./schema.js";
 
 export type Environment = Record<string, string | undefined>;
+
+const PREFIX = "MILLRACE_";
 
 export interface SettingSources {
   flags?: Partial<Record<SettingName, unknown>>;
@@ -26,7 +28,7 @@ export async function loadSettings(sources: SettingSources = {}): Promise<Settin
   for (const name of SETTING_NAMES) {
     const { variable, code } = aboutSetting(name);
     const candidates: [string, unknown][] = [
-      [`--${variable.slice("MILLRACE_".length).toLowerCase().replaceAll("_", "-")}`, flags[name]],
+      [`--${variable.slice(PREFIX.length).toLowerCase().replaceAll("_", "-")}`, flags[name]],
       [variable, (!code && environment[variable]) || undefined],
       [`${name} in ${CONFIG_FILE}`, config[name]],
     ];
@@ -43,6 +45,21 @@ export async function loadSettings(sources: SettingSources = {}): Promise<Settin
   const { home, dagsFolder } = parsed.data;
   return { ...parsed.data, home: resolve(folder, home), dagsFolder: resolve(folder, dagsFolder) };
 }
+
+/** A warning for each variable that is nearly a setting's. Any other name may be the user's own. */
+export function misspeltVariables(environment: Environment): string[] {
+  const known = [...SETTING_NAMES.map((name) => aboutSetting(name).variable.slice(PREFIX.length)), "URL", "TOKEN"];
+  return Object.keys(environment).flatMap((variable) => {
+    const name = variable.slice(PREFIX.length);
+    const meant =
+      variable.startsWith(PREFIX) && !SERVER_ONLY.test(variable) && !known.includes(name) && closest(name, known);
+    return meant ? `${variable} is not a setting, and is ignored. Did you mean ${PREFIX}${meant}?` : [];
+  });
+}
+
+/** PostgreSQL's URL, or the path of SQLite's file. */
+export const databaseLocation = ({ home, databaseUrl }: Pick<Settings, "home" | "databaseUrl">): string =>
+  databaseUrl?.replace(/^sqlite:(\/\/)?/, "") ?? join(home, "millrace.db");
 
 /** Connections and variables reach tasks through their context, where they are masked. */
 const SERVER_ONLY =

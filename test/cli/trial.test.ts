@@ -64,6 +64,19 @@ test("Ctrl-C cancels a run that is counting down to a retry", async () => {
   expect(await running.ended).toMatchObject({ code: 1, stdout: expect.stringContaining("slow failed") });
 });
 
+test("a signal that npm passes on a second time still lets the teardown run", async () => {
+  const body = `const made = d.setup("make", () => 1);
+    const work = d.task("work", { after: made }, () => { console.log("working"); return until("never"); });
+    d.teardown("drop", { after: [made, work] }, () => fs.writeFileSync("dropped", ""));`;
+  const project = testProject({ "dags/a.ts": dagFile("tidy", body) });
+  const running = project.start(["dags", "test", "tidy"]);
+  await running.printed(/working/);
+  // Two of one kind could be merged by the system.
+  for (const signal of ["SIGINT", "SIGTERM"] as const) running.child.kill(signal);
+  await running.ended;
+  expect(existsSync(project.path("dropped"))).toBe(true);
+});
+
 test("tasks test runs the edited task on a run's inputs, and leaves the run alone", async () => {
   const version = (result: string) =>
     dagFile(

@@ -21,13 +21,8 @@ async function findAsset(api: Client, { name, uri }: { name?: string; uri?: stri
   );
   if (another) throw new Refusal("conflict", `Several assets are called "${name}". Name one with --uri.`);
   if (found) return found;
-  throw new Refusal(
-    "not_found",
-    `There is no asset "${wanted}".${didYouMean(
-      wanted,
-      assets.map((asset) => (uri ? asset.uri : asset.name)),
-    )}`,
-  );
+  const known = assets.map((asset) => (uri ? asset.uri : asset.name));
+  throw new Refusal("not_found", `There is no asset "${wanted}".${didYouMean(wanted, known)}`);
 }
 
 const aboutAsset = (assets: Command, name: string) =>

@@ -6,9 +6,10 @@ import { everyPage, withSession } from "../session.js";
 import { confirm } from "../terminal/ask.js";
 import { pick, printRecords } from "../terminal/records.js";
 import { counted, note } from "../terminal/text.js";
-import { jsonObject, output, wholeNumber, yes } from "../usage.js";
+import { type Format, jsonObject, output, wholeNumber, yes } from "../usage.js";
 
 type Backfill = ResultOf<"GET /api/v2/backfills/{backfill_id}">;
+type Action = "pause" | "unpause" | "cancel";
 
 function stateOf({ is_cancelled, completed_at, is_paused }: Backfill): string {
   if (is_cancelled) return "cancelled";
@@ -35,6 +36,11 @@ async function preview(api: Client, body: BodyOf<"POST /api/v2/backfills">): Pro
   return backfills.map((date) => pick(date, ["logical_date"]));
 }
 
+async function steer(api: Client, action: Action, backfill_id: number, format: Format): Promise<void> {
+  const changed = await api.call(`PUT /api/v2/backfills/{backfill_id}/${action}`, { params: { backfill_id } });
+  await printRecords([rowOf(changed)], format);
+}
+
 export function addBackfill(backfill: Command): void {
   backfill
     .command("create")
@@ -52,7 +58,7 @@ export function addBackfill(backfill: Command): void {
         "completed",
       ] as const),
     )
-    .addOption(new Option("--run-on-latest-version").hideHelp())
+    .option("--run-on-latest-version", "always so: each of its runs is a new one, on the latest code")
     .option("--dry-run", "only list the first 1,000 dates")
     .addOption(new Option("--wait", "show its progress, and exit with 1 if a run fails").conflicts("dryRun"))
     .addOption(output())
@@ -92,28 +98,25 @@ export function addBackfill(backfill: Command): void {
       }),
     );
 
-  const controls = {
-    pause: "start no more of a backfill's runs for now",
-    unpause: "let a backfill go on",
-    cancel: "end a backfill for good",
-  };
-  for (const action of ["pause", "unpause", "cancel"] as const) {
-    backfill
-      .command(action)
-      .description(controls[action])
-      .argument("<backfill_id>", "", wholeNumber(0))
-      .addOption(yes().hideHelp(action !== "cancel"))
-      .addOption(output())
-      .action((backfill_id, flags, command) =>
-        withSession(command, "read", async ({ api }) => {
-          const params = { backfill_id };
-          const { dag_id } = await api.call("GET /api/v2/backfills/{backfill_id}", { params });
-          if (action === "cancel") await confirm(`This cancels backfill ${backfill_id} of "${dag_id}".`, flags);
-          await printRecords(
-            [rowOf(await api.call(`PUT /api/v2/backfills/{backfill_id}/${action}`, { params }))],
-            flags.output,
-          );
-        }),
-      );
-  }
+  const control = (action: Action) =>
+    backfill.command(action).argument("<backfill_id>", "", wholeNumber(0)).addOption(output());
+
+  control("pause")
+    .description("start no more of a backfill's runs for now")
+    .action((id, flags, command) => withSession(command, "read", ({ api }) => steer(api, "pause", id, flags.output)));
+
+  control("unpause")
+    .description("let a backfill go on")
+    .action((id, flags, command) => withSession(command, "read", ({ api }) => steer(api, "unpause", id, flags.output)));
+
+  control("cancel")
+    .description("end a backfill for good")
+    .addOption(yes())
+    .action((backfill_id, flags, command) =>
+      withSession(command, "read", async ({ api }) => {
+        const { dag_id } = await api.call("GET /api/v2/backfills/{backfill_id}", { params: { backfill_id } });
+        await confirm(`This cancels backfill ${backfill_id} of "${dag_id}".`, flags);
+        await steer(api, "cancel", backfill_id, flags.output);
+      }),
+    );
 }

@@ -2,17 +2,14 @@ import { type Command, Option } from "@commander-js/extra-typings";
 import type { Client } from "../../api/client.js";
 import { Refusal } from "../../model/errors.js";
 import { didYouMean } from "../../model/suggest.js";
+import { dagsMatching, taskIdsOf } from "../lists.js";
 import { expectServer } from "../runs.js";
 import { withSession } from "../session.js";
 import { confirm } from "../terminal/ask.js";
-import { counted, note } from "../terminal/text.js";
+import { counted, labelOf, note } from "../terminal/text.js";
 import { bundleName, pattern, yes } from "../usage.js";
-import { dagsMatching } from "./dags.js";
 
 const MAX_LISTED = 20;
-
-const taskIdsOf = async (api: Client, dag_id: string): Promise<string[]> =>
-  (await api.call("GET /api/v2/dags/{dag_id}/tasks", { params: { dag_id } })).tasks.map(({ task_id }) => task_id);
 
 /** For each DAG that has any, the tasks that match. */
 async function chooseTasks(
@@ -26,13 +23,8 @@ async function chooseTasks(
     .map(([id, ids]): [string, string[]] => [id, ids.filter((one) => wanted.test(one))])
     .filter(([, ids]) => ids.length > 0);
   if (chosen.length > 0) return chosen;
-  throw new Refusal(
-    "not_found",
-    `No task's id matches ${wanted}.${didYouMean(
-      wanted.source,
-      all.flatMap(([, ids]) => ids),
-    )}`,
-  );
+  const known = all.flatMap(([, ids]) => ids);
+  throw new Refusal("not_found", `No task's id matches ${wanted}.${didYouMean(wanted.source, known)}`);
 }
 
 export function addClear(tasks: Command): void {
@@ -79,7 +71,7 @@ export function addClear(tasks: Command): void {
             .flatMap(({ task_instances }) => task_instances)
             .map(
               ({ dag_id, dag_run_id, task_id, map_index }) =>
-                `  ${dag_id} ${dag_run_id} ${task_id}${map_index < 0 ? "" : `[${map_index}]`}`,
+                `  ${dag_id} ${dag_run_id} ${labelOf({ taskId: task_id, mapIndex: map_index })}`,
             );
         }
 

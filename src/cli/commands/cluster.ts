@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "@commander-js/extra-typings";
 import { globalsOf } from "../session.js";
-import { wholeNumber } from "../usage.js";
+import { host, port, wholeNumber } from "../usage.js";
 
 /** `default,gpu=1`. A queue without a number of its own gets none here. */
 function queueList(text: string): [string, number | undefined][] {
@@ -20,8 +20,8 @@ export function addComponents(root: Command): void {
   root
     .command("api-server")
     .description("serve the API and the web UI")
-    .option("-p, --port <port>", "the port to listen on: 8080 by default, and with 0 any free one", wholeNumber(0))
-    .option("-H, --host <host>", "the address to listen on: 127.0.0.1 by default")
+    .addOption(port())
+    .addOption(host())
     .action(async (flags, command) => (await import("../components.js")).apiServer(globalsOf(command), flags));
 
   root
@@ -40,11 +40,4 @@ export function addComponents(root: Command): void {
     .command("run-attempt", { hidden: true })
     .description("run the attempt of MILLRACE_TICKET, as a Kubernetes pod does")
     .action(async (_, command) => (await import("../worker.js")).runAttempt(globalsOf(command)));
-}
-
-export function addMove(db: Command): void {
-  db.command("move")
-    .description("copy the SQLite database, with all its history, into an empty PostgreSQL database")
-    .argument("[url]", "postgres://user:password@host/database; by default, the databaseUrl setting")
-    .action(async (url, _, command) => (await import("../move.js")).move(globalsOf(command), url));
 }

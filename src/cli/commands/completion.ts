@@ -1,9 +1,8 @@
 // The shell passes the words typed so far to `millrace __complete`, so its script never goes out of date.
 import { Argument, type Command, type CommandUnknownOpts, type Option } from "@commander-js/extra-typings";
-import type { Client } from "../../api/client.js";
+import { allDags, taskIdsOf } from "../lists.js";
 import { withSession } from "../session.js";
 import { say } from "../terminal/text.js";
-import { allDags } from "./dags.js";
 
 const SCRIPTS = {
   bash: `_millrace() {
@@ -38,19 +37,16 @@ function placeAfter(root: CommandUnknownOpts, words: string[]): Place {
   for (const word of words) {
     const inner = place.command.commands.find((command) => command.name() === word);
     const options = [...place.command.options, ...root.options] as Option[];
-    if (place.option) place.option = undefined;
-    else if (word.startsWith("-"))
+    if (place.option) {
+      // So that ids come from the --home or --url that has been typed.
+      if (root.options.includes(place.option)) root.setOptionValue(place.option.attributeName(), word);
+      place.option = undefined;
+    } else if (word.startsWith("-"))
       place.option = options.find(({ long, short, required }) => required && [long, short].includes(word));
     else if (inner) place.command = inner;
     else place.operands.push(word);
   }
   return place;
-}
-
-/** Only what is stored, since a keystroke must not wait for files to load. */
-async function idsFor(api: Client, name: string, [dag_id = ""]: string[]): Promise<string[]> {
-  if (name === "dag_id") return (await allDags(api)).map((dag) => dag.dag_id);
-  return (await api.call("GET /api/v2/dags/{dag_id}/tasks", { params: { dag_id } })).tasks.map((task) => task.task_id);
 }
 
 async function complete(root: CommandUnknownOpts, words: string[]): Promise<void> {
@@ -60,12 +56,18 @@ async function complete(root: CommandUnknownOpts, words: string[]): Promise<void
   };
   const { command, operands, option } = placeAfter(root, words.slice(0, -1));
   const help = command.createHelp();
-  if (!option && typed.startsWith("-")) return offer(help.visibleOptions(command).flatMap(({ long }) => long ?? []));
+  if (!option && typed.startsWith("-"))
+    return offer([...new Set([...help.visibleOptions(command), ...root.options].flatMap(({ long }) => long ?? []))]);
   if (!option && command.commands.length > 0) return offer(help.visibleCommands(command).map((inner) => inner.name()));
   const argument = command.registeredArguments[operands.length];
   const name = option ? /<(\w+)>/.exec(option.flags)?.[1] : argument?.name();
   if (name !== "dag_id" && name !== "task_id") return offer((option ?? argument)?.argChoices);
-  await withSession(root, "settings", async ({ api }) => offer(await idsFor(api, name, operands)));
+  // Only what is stored, since a keystroke must not wait for files to load.
+  await withSession(root, "settings", async ({ api }) =>
+    offer(
+      name === "dag_id" ? (await allDags(api)).map(({ dag_id }) => dag_id) : await taskIdsOf(api, operands[0] ?? ""),
+    ),
+  );
 }
 
 export function addCompletion(root: Command): void {

@@ -1,27 +1,16 @@
 import type { Command } from "@commander-js/extra-typings";
-import type { Client, ResultOf } from "../../api/client.js";
-import { Refusal } from "../../model/errors.js";
+import type { Client } from "../../api/client.js";
+import { allDags, dagsMatching, taskIdsOf } from "../lists.js";
 import { everyPage, withSession } from "../session.js";
 import { confirm } from "../terminal/ask.js";
 import { pick, printRecords, withColumns } from "../terminal/records.js";
 import { counted, note, say } from "../terminal/text.js";
 import { bundleName, columns, output, pattern, yes } from "../usage.js";
 
-type Dag = ResultOf<"GET /api/v2/dags/{dag_id}">;
-
 const LISTED = ["dag_id", "fileloc", "owners", "is_paused", "bundle_name", "bundle_version"];
-
-export const allDags = (api: Client): Promise<Dag[]> =>
-  everyPage(async (query) => (await api.call("GET /api/v2/dags", { query })).dags);
 
 const importErrors = (api: Client) =>
   everyPage(async (query) => (await api.call("GET /api/v2/importErrors", { query })).import_errors);
-
-export async function dagsMatching(api: Client, wanted: RegExp): Promise<string[]> {
-  const ids = (await allDags(api)).map(({ dag_id }) => dag_id).filter((id) => wanted.test(id));
-  if (ids.length === 0) throw new Refusal("not_found", `No DAG's id matches ${wanted}.`);
-  return ids;
-}
 
 async function noteImportErrors(api: Client): Promise<void> {
   const { length } = await importErrors(api);
@@ -33,7 +22,10 @@ const listing = (dags: Command, name: string) =>
     .command(name)
     .addOption(output())
     .addOption(bundleName())
-    .option("-l, --local", "accepted for Airflow's sake: the list is always current");
+    .option(
+      "-l, --local",
+      "this machine's DAG folder, whatever MILLRACE_URL says, loaded afresh unless a server watches it",
+    );
 
 function addPausing(dags: Command, verb: "pause" | "unpause", description: string): void {
   dags
@@ -65,7 +57,7 @@ export function addDags(dags: Command): void {
     .description("list the DAGs")
     .addOption(columns())
     .action((flags, command) =>
-      withSession(command, "dags", async ({ api }) => {
+      withSession(command, flags.local ? "parse" : "dags", async ({ api }) => {
         await printRecords(withColumns(await allDags(api), flags.columns ?? LISTED), flags.output);
         await noteImportErrors(api);
       }),
@@ -74,7 +66,7 @@ export function addDags(dags: Command): void {
   listing(dags, "list-import-errors")
     .description("list the files that do not load, and exit with 1 if there are any")
     .action((flags, command) =>
-      withSession(command, "dags", async ({ api }) => {
+      withSession(command, flags.local ? "parse" : "dags", async ({ api }) => {
         const rows = (await importErrors(api)).map(({ bundle_name, filename, stack_trace }) => ({
           bundle_name,
           filepath: filename,
@@ -99,7 +91,7 @@ export function addDags(dags: Command): void {
   listing(dags, "report")
     .description("show how long each file takes to load, in seconds")
     .action((flags, command) =>
-      withSession(command, "dags", async ({ api }) => {
+      withSession(command, flags.local ? "parse" : "dags", async ({ api }) => {
         const files = new Map<
           string,
           { file: string; duration: number | null; dag_num: number; task_num: number; dags: string[] }
@@ -107,7 +99,7 @@ export function addDags(dags: Command): void {
         for (const { dag_id, relative_fileloc: file, last_parse_duration: duration } of await allDags(api)) {
           const row = files.get(file) ?? { file, duration, dag_num: 0, task_num: 0, dags: [] };
           row.dag_num = row.dags.push(dag_id);
-          row.task_num += (await api.call("GET /api/v2/dags/{dag_id}/tasks", { params: { dag_id } })).total_entries;
+          row.task_num += (await taskIdsOf(api, dag_id)).length;
           files.set(file, row);
         }
         await printRecords(

@@ -6,7 +6,6 @@ import { globalsOf, withSession } from "../session.js";
 import { confirm } from "../terminal/ask.js";
 import { counted, say } from "../terminal/text.js";
 import { yes } from "../usage.js";
-import { addMove } from "./cluster.js";
 
 /** For work on the database itself, which no route offers. Opening it brings its schema up to date. */
 async function withPlatform(
@@ -24,7 +23,8 @@ async function withPlatform(
 
 async function backUp({ database, settings }: Platform, file: string): Promise<void> {
   await (await import("../../store/backup.js")).backUp(database, resolve(file));
-  const key = settings.secretKey ? "MILLRACE_SECRET_KEY" : join(settings.home, "secret.key");
+  const { keyFileIn } = await import("../../services/secrets/key-file.js");
+  const key = settings.secretKey ? "MILLRACE_SECRET_KEY" : keyFileIn(settings.home);
   say(`Wrote the database to ${file}. It does not hold:`);
   if (settings.secretKey || existsSync(key)) say(`  the key, without which its secrets cannot be read: ${key}`);
   say(`  the logs: ${join(settings.home, "logs")}\n  the saved files: ${join(settings.home, "files")}`);
@@ -47,7 +47,7 @@ export function addDatabase(db: Command): void {
     .description("delete the runs that ended before a time, with their logs and files, and the audit log until then")
     .requiredOption("--clean-before-timestamp <date>", "in UTC, unless it has an offset")
     .option("--dry-run", "only count them")
-    .option("--skip-archive", "accepted for Airflow's sake: nothing is archived")
+    .option("--skip-archive", "always so: there are no archive tables")
     .addOption(yes())
     .action((flags, command) =>
       withSession(command, "stored", async ({ api }) => {
@@ -67,7 +67,10 @@ export function addDatabase(db: Command): void {
       }),
     );
 
-  addMove(db);
+  db.command("move")
+    .description("copy the SQLite database, with all its history, into an empty PostgreSQL database")
+    .argument("[url]", "postgres://user:password@host/database; by default, the databaseUrl setting")
+    .action(async (url, _, command) => (await import("../move.js")).move(globalsOf(command), url));
 
   db.command("backup")
     .description("copy the SQLite database as it is at one moment, even while a server runs")

@@ -1,6 +1,6 @@
 import type { Command } from "@commander-js/extra-typings";
 import { globalsOf } from "../session.js";
-import { wholeNumber } from "../usage.js";
+import { host, port } from "../usage.js";
 
 export function addProject(root: Command): void {
   root
@@ -13,8 +13,8 @@ export function addProject(root: Command): void {
   root
     .command("standalone")
     .description("run the scheduler, the tasks, the API and the web UI")
-    .option("-p, --port <port>", "the port to listen on: 8080 by default, and with 0 any free one", wholeNumber(0))
-    .option("--host <host>", "the address to listen on: 127.0.0.1 by default")
+    .addOption(port())
+    .addOption(host())
     .option("--trigger <dag_id>", "also run this DAG once it is loaded, and show its result")
     .action(async (flags, command) => (await import("../standalone.js")).standalone(globalsOf(command), flags));
 }

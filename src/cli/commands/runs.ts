@@ -16,18 +16,21 @@ export function addRuns(dags: Command): void {
     .option("-c, --conf <json>", "the run's params", jsonObject)
     .option("-l, --logical-date <date>", "in the DAG's zone; a bare date is that day's first tick")
     .option("--wait", "show its progress, and exit with 1 if it fails")
-    .addOption(new Option("--no-replace-microseconds").hideHelp())
+    .option("--no-replace-microseconds", "keep the logical date's fraction of a second")
     .addOption(output())
-    .action((dag_id, flags, command) =>
-      withSession(command, "dags", (session) =>
+    .action((dag_id, flags, command) => {
+      const date = flags.replaceMicroseconds
+        ? flags.logicalDate?.replace(/(?<=:\d\d:\d\d)\.\d+/, "")
+        : flags.logicalDate;
+      return withSession(command, "dags", (session) =>
         startRun(session, flags, (conf) =>
           session.api.call("POST /api/v2/dags/{dag_id}/dagRuns", {
             params: { dag_id },
-            body: { dag_run_id: flags.runId, logical_date: flags.logicalDate ?? null, conf },
+            body: { dag_run_id: flags.runId, logical_date: date ?? null, conf },
           }),
         ),
-      ),
-    );
+      );
+    });
 
   dags
     .command("list-runs")

@@ -30,14 +30,8 @@ export function addConfig(config: Command): void {
         const name = second ?? first;
         const settings = await settingsOf(api);
         const found = settings.find(({ key }) => key.toLowerCase() === name.toLowerCase().replaceAll("_", ""));
-        if (!found)
-          throw new Refusal(
-            "not_found",
-            `There is no setting "${name}".${didYouMean(
-              name,
-              settings.map(({ key }) => key),
-            )}`,
-          );
+        const known = settings.map(({ key }) => key);
+        if (!found) throw new Refusal("not_found", `There is no setting "${name}".${didYouMean(name, known)}`);
         say(found.value);
       }),
     );

@@ -3,8 +3,9 @@ import type { Command } from "@commander-js/extra-typings";
 import type { Client } from "../../api/client.js";
 import { Refusal } from "../../model/errors.js";
 import { isFinal } from "../../model/records.js";
+import { instancesOf, taskIdsOf } from "../lists.js";
 import { findRun, pathOf, type RunPath } from "../runs.js";
-import { everyPage, withSession } from "../session.js";
+import { withSession } from "../session.js";
 import { pick, printRecords } from "../terminal/records.js";
 import { logText, note, say } from "../terminal/text.js";
 import { bundleName, mapIndex, output, wholeNumber } from "../usage.js";
@@ -74,8 +75,7 @@ export function addTasks(tasks: Command): void {
     .addOption(bundleName())
     .action((dag_id, _, command) =>
       withSession(command, "dags", async ({ api }) => {
-        for (const { task_id } of (await api.call("GET /api/v2/dags/{dag_id}/tasks", { params: { dag_id } })).tasks)
-          say(task_id);
+        for (const id of await taskIdsOf(api, dag_id)) say(id);
       }),
     );
 
@@ -95,12 +95,7 @@ export function addTasks(tasks: Command): void {
     .addOption(output())
     .action((dagId, run, flags, command) =>
       withSession(command, "dags", async ({ api }) => {
-        const params = pathOf(await findRun(api, dagId, run));
-        const instances = await everyPage(
-          async (query) =>
-            (await api.call("GET /api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances", { params, query }))
-              .task_instances,
-        );
+        const instances = await instancesOf(api, pathOf(await findRun(api, dagId, run)));
         const mapped = instances.some(({ map_index }) => map_index >= 0) ? (["map_index"] as const) : [];
         const fields = ["dag_id", "logical_date", "task_id", "state", "start_date", "end_date", ...mapped] as const;
         await printRecords(

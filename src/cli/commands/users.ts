@@ -1,7 +1,7 @@
-import { randomBytes } from "node:crypto";
 import { type Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { ROLES, type Role } from "../../model/access.js";
 import { Refusal } from "../../model/errors.js";
+import { randomPassword } from "../../services/access/passwords.js";
 import { everyPage, withSession } from "../session.js";
 import { ask, canAsk, confirm } from "../terminal/ask.js";
 import { pick, printRecords } from "../terminal/records.js";
@@ -38,7 +38,7 @@ async function setPassword(
   flags: { password?: string; useRandomPassword?: boolean },
   save: (password: string) => Promise<string>,
 ): Promise<void> {
-  let password = flags.useRandomPassword ? randomBytes(15).toString("base64url") : flags.password;
+  let password = flags.useRandomPassword ? randomPassword() : flags.password;
   if (password === undefined) {
     if (!canAsk()) throw new UsageError("There is no terminal to ask on: pass --password or --use-random-password.");
     password = await ask("Password:", { hidden: true });

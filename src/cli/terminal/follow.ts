@@ -2,9 +2,10 @@ import type { Changes } from "../../model/changes.js";
 import type { DagSpec } from "../../model/dag.js";
 import { RESULT_KEY, type StoredValue } from "../../model/values.js";
 import { displayValue } from "../../values/codec.js";
-import { labelOf, Progress } from "./progress.js";
+import { Progress } from "./progress.js";
 import { printLastResults } from "./results.js";
 import type { Screen } from "./screen.js";
+import { labelOf } from "./text.js";
 
 /** Shows one run from the commits of a scheduler in this process. */
 export class Follower {

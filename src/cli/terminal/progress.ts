@@ -2,7 +2,7 @@
 import { formatDuration } from "../../model/duration.js";
 import { type InstanceRecord, type InstanceState, isFinal } from "../../model/records.js";
 import type { Screen } from "./screen.js";
-import { counted, harmless, logText, oneLine, paint } from "./text.js";
+import { counted, harmless, labelOf, logText, oneLine, paint } from "./text.js";
 
 export type Step = Pick<
   InstanceRecord,
@@ -26,9 +26,6 @@ const MARKS: Partial<Record<InstanceState, [mark: string, style: Style]>> = {
   deferred: ["…", "cyan"],
   awaiting_input: ["?", "magenta"],
 };
-
-export const labelOf = ({ taskId, mapIndex }: Pick<Step, "taskId" | "mapIndex">): string =>
-  mapIndex < 0 ? taskId : `${taskId}[${mapIndex}]`;
 
 const isBusy = (state: InstanceState): boolean => !isFinal(state) && state !== "none" && state !== "scheduled";
 const roughly = (milliseconds: number): string => formatDuration(Math.max(1, Math.round(milliseconds / 1000)) * 1000);
@@ -113,7 +110,7 @@ export class Progress {
     const tries = tryNumber > 1 ? `, try ${tryNumber}` : "";
     const wait = wakeAt && !this.skipsWaits ? ` in ${roughly(wakeAt - Date.now())}` : "";
     const took = startedAt === null ? undefined : Math.max(0, (endedAt ?? Date.now()) - startedAt);
-    if (state === "up_for_retry") return `try ${tryNumber} failed, again${wait}`;
+    if (state === "up_for_retry") return `try ${tryNumber} failed, tries again${wait}`;
     if (state === "up_for_reschedule") return `not yet, checks again${wait}`;
     if (state === "running") {
       const part = details?.progress ? `, ${details.progress.done} of ${details.progress.total}` : "";

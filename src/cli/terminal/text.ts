@@ -30,6 +30,9 @@ export const shorten = (text: string, length: number): string =>
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
+export const labelOf = ({ taskId, mapIndex }: { taskId: string; mapIndex: number }): string =>
+  mapIndex < 0 ? taskId : `${taskId}[${mapIndex}]`;
+
 /** A command's result. */
 export function say(text: string): void {
   process.stdout.write(`${harmless(text)}\n`);

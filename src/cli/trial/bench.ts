@@ -1,15 +1,15 @@
 // What `dags test` and `tasks test` share: real runners, live secrets, and a run that is kept apart from the history.
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Platform } from "../../engine/platform.js";
 import type { TrialOptions } from "../../engine/trial.js";
 import type { DagSpec } from "../../model/dag.js";
-import { Refusal } from "../../model/errors.js";
 import type { Bundle } from "../../runtimes/runtime.js";
 import { createFiles } from "../../services/files.js";
 import type { Settings } from "../../settings/schema.js";
-import { noDagFolder, openLazily, projectSettings, refuseUrl, withRuntimes } from "../project.js";
+import { openLazily, projectSettings, refuseUrl, requireDagFolder, withRuntimes } from "../project.js";
 import type { Globals } from "../session.js";
+import { listenForSignals } from "../signals.js";
 import { findDag } from "./find.js";
 
 export interface Bench {
@@ -20,14 +20,6 @@ export interface Bench {
   options: Pick<TrialOptions, "runtimes" | "dags" | "findDags" | "parallelism" | "files" | "secrets">;
   /** Aborted by Ctrl-C. */
   cancel: AbortController;
-}
-
-/** The first signal cancels the run, so that its teardowns run; the second ends the command, and its runners with it. */
-function cancelOnSignal(): AbortController {
-  const cancel = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"])
-    process.on(signal, () => (cancel.signal.aborted ? process.exit(1) : cancel.abort()));
-  return cancel;
 }
 
 function trialFiles(home: string, live: Bench["live"]): TrialOptions["files"] {
@@ -49,9 +41,13 @@ export async function withBench(
   refuseUrl(globals, "test");
   Object.assign(process.env, variables);
   const settings = await projectSettings(globals);
-  if (!existsSync(settings.dagsFolder)) throw new Refusal("not_found", noDagFolder(settings));
-  const cancel = cancelOnSignal();
+  requireDagFolder(settings);
+  // The first signal cancels the run, so that its teardowns run. The next ends the command, and its runners with it.
+  const { stop, hurry } = listenForSignals();
+  const cancel = new AbortController();
   const giveUp = (): never => process.exit(1);
+  stop.addEventListener("abort", () => cancel.abort());
+  hurry.addEventListener("abort", giveUp);
   cancel.signal.addEventListener("abort", giveUp);
 
   const { live, secrets, close } = openLazily(settings);

@@ -1,14 +1,13 @@
 // `dags check`: the folder as a server would load it, and the project's own TypeScript on it. No home is needed.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { parseFolder } from "../../catalog/parse-folder.js";
 import { installed } from "../../installation.js";
 import { Refusal } from "../../model/errors.js";
 import { ancestry } from "../../runtimes/node/packages.js";
-import { noDagFolder, openLazily, projectSettings, refuseUrl, scratchFolder, withRuntimes } from "../project.js";
+import { openLazily, projectSettings, refuseUrl, requireDagFolder, scratchFolder, withRuntimes } from "../project.js";
 import type { Globals } from "../session.js";
 import { counted, say } from "../terminal/text.js";
 import { importErrorText } from "./import-error.js";
@@ -43,7 +42,17 @@ function writeConfig(dagsFolder: string, files: string[]): string {
   return path;
 }
 
-async function typesAreRight(dagsFolder: string, files: string[]): Promise<boolean> {
+/** None, if the config is broken. */
+function filesCoveredBy(tsc: string, config: string): Set<string> {
+  const { status, stdout } = spawnSync(process.execPath, [tsc, "--showConfig", "--project", config], {
+    encoding: "utf8",
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  const files: string[] = (status === 0 && JSON.parse(stdout).files) || [];
+  return new Set(files.map((file) => resolve(dirname(config), file)));
+}
+
+function typesAreRight(dagsFolder: string, files: string[]): boolean {
   const typescript = packageFolder("typescript", dagsFolder);
   if (!typescript) {
     throw new Refusal(
@@ -54,16 +63,21 @@ async function typesAreRight(dagsFolder: string, files: string[]): Promise<boole
   const own = ancestry(dagsFolder)
     .map((folder) => join(folder, "tsconfig.json"))
     .find(existsSync);
-  const parameters = [join(typescript, "bin/tsc"), "--noEmit", "--project", own ?? writeConfig(dagsFolder, files)];
-  const [code] = await once(spawn(process.execPath, parameters, { stdio: "inherit" }), "close");
-  return code === 0;
+  const tsc = join(typescript, "bin/tsc");
+  // A DAG file that the project's config leaves out must not pass unchecked.
+  const covered = own ? filesCoveredBy(tsc, own) : new Set();
+  const rest = files.filter((file) => !covered.has(file));
+  return [own ?? [], rest.length > 0 ? writeConfig(dagsFolder, rest) : []]
+    .flat()
+    .map((config) => spawnSync(process.execPath, [tsc, "--noEmit", "--project", config], { stdio: "inherit" }))
+    .every(({ status }) => status === 0);
 }
 
 export async function checkDags(globals: Globals, { types }: { types: boolean }): Promise<void> {
   refuseUrl(globals, "dags check");
   const settings = await projectSettings(globals);
   const { dagsFolder, policy } = settings;
-  if (!existsSync(dagsFolder)) throw new Refusal("not_found", noDagFolder(settings));
+  requireDagFolder(settings);
   const { secrets, close } = openLazily(settings);
   const results = await withRuntimes(settings, (runtimes) => parseFolder({ dagsFolder, runtimes, check: policy }), {
     secrets,
@@ -80,7 +94,7 @@ export async function checkDags(globals: Globals, { types }: { types: boolean })
 
   const typed = [...results.keys()].filter((file) => /\.[cm]?tsx?$/.test(file)).map((file) => join(dagsFolder, file));
   const checked = types && typed.length > 0;
-  const typesPass = !checked || (await typesAreRight(dagsFolder, typed));
+  const typesPass = !checked || typesAreRight(dagsFolder, typed);
   if (checked) say(typesPass ? "The types are right." : "The types are wrong.");
   if (errors.length > 0 || !typesPass) process.exitCode = 1;
 }

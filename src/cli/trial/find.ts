@@ -8,7 +8,9 @@ import { didYouMean } from "../../model/suggest.js";
 import type { ParseResult } from "../../runtimes/runtime.js";
 import { importErrorText } from "./import-error.js";
 
-export type Loaded = Extract<ParseResult, { error?: undefined }>;
+const MAX_LISTED = 10;
+
+type Loaded = Extract<ParseResult, { error?: undefined }>;
 
 const holds = (result: ParseResult, dagId: string): result is Loaded =>
   !result.error && result.dags.some(({ id }) => id === dagId);
@@ -40,9 +42,13 @@ function likelyFiles(dagId: string, dagsFolder: string, listing: Listing): strin
 
 function missing(dagId: string, place: string, results: ParseResult[]): Refusal {
   const ids = results.flatMap((result) => (result.error ? [] : result.dags.map(({ id }) => id)));
-  const errors = results.flatMap(({ error }) => (error ? importErrorText(error) : []));
+  const errors = results.flatMap(({ error }) => (error ? importErrorText(error) : [])).sort();
   const broken = errors.length > 0 ? `\nIt may be in a file that does not load:\n${errors.join("\n")}` : "";
-  return new Refusal("not_found", `There is no DAG "${dagId}" in ${place}.${didYouMean(dagId, ids)}${broken}`);
+  const listed = ids.length > 0 && ids.length <= MAX_LISTED ? ` Its DAGs are: ${ids.sort().join(", ")}.` : "";
+  return new Refusal(
+    "not_found",
+    `There is no DAG "${dagId}" in ${place}.${didYouMean(dagId, ids) || listed}${broken}`,
+  );
 }
 
 /** The parsed file that holds the DAG. With `path`, only that file is looked at. */

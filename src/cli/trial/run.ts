@@ -7,9 +7,9 @@ import { RESULT_KEY } from "../../model/values.js";
 import { displayValue } from "../../values/codec.js";
 import { ask, canAsk, isYes } from "../terminal/ask.js";
 import { Follower } from "../terminal/follow.js";
-import { labelOf, type Progress } from "../terminal/progress.js";
+import type { Progress } from "../terminal/progress.js";
 import { openScreen, type Screen } from "../terminal/screen.js";
-import { harmless, paint } from "../terminal/text.js";
+import { harmless, labelOf, paint } from "../terminal/text.js";
 import type { Bench } from "./bench.js";
 
 export interface TrialFlags {
@@ -67,7 +67,7 @@ function asJson({ run, instances }: TrialResult, mapIndex?: number): string {
 function printList(screen: Screen, title: string, lines: string[]): void {
   if (lines.length === 0) return;
   const rest = lines.length > MAX_LISTED ? [`… and ${lines.length - MAX_LISTED} more`] : [];
-  const body = harmless([...lines.slice(-MAX_LISTED), ...rest].join("\n")).replace(/^/gm, "  ");
+  const body = harmless([...lines.slice(0, MAX_LISTED), ...rest].join("\n")).replace(/^/gm, "  ");
   screen.print(`\n${paint("bold", title, screen.stream)}\n${body}`);
 }
 

@@ -29,3 +29,6 @@ export async function verifyPassword(password: string, hash: string | null | und
   const derived = await derive(password, salt, { N: Number(N), r: Number(r), p: Number(p) });
   return timingSafeEqual(derived, Buffer.from(key, "base64url"));
 }
+
+/** In hexadecimal, which a double click selects whole and which never starts like a flag. */
+export const randomPassword = (): string => randomBytes(12).toString("hex");

@@ -1,11 +1,10 @@
-import { randomBytes } from "node:crypto";
 import type { Principal, Role } from "../../model/access.js";
 import { Refusal } from "../../model/errors.js";
 import { didYouMean } from "../../model/suggest.js";
 import { insertAudit } from "../../store/audit.js";
 import type { Database, Session } from "../../store/database.js";
 import { findUser, listUsers, removeTokens, removeUser, saveUser, type User } from "../../store/users.js";
-import { hashPassword } from "./passwords.js";
+import { hashPassword, randomPassword } from "./passwords.js";
 
 export async function requireUser(session: Session, username: string): Promise<User> {
   const user = await findUser(session, { username });
@@ -95,7 +94,7 @@ export async function ensureAdmin({
   const isNeeded = async (session: Session): Promise<boolean> =>
     (await listUsers(session, { role: "admin" })).length === 0 && !(await findUser(session, { username: "admin" }));
   if (!(await isNeeded(database))) return undefined;
-  const password = randomBytes(15).toString("base64url");
+  const password = randomPassword();
   const passwordHash = await hashPassword(password);
   return database.transaction(async (session) => {
     if (!(await isNeeded(session))) return undefined;

@@ -1,0 +1,14 @@
+import { readFileSync, statSync } from "node:fs";
+import { parseEnv } from "node:util";
+import { Refusal } from "../model/errors.js";
+
+const ENV_FILE = ".env";
+
+/** Adds the variables of the current folder's `.env` that are not set already. */
+export function loadEnvFile(): void {
+  // Python's virtual environments often have this name too.
+  if (!statSync(ENV_FILE, { throwIfNoEntry: false })?.isFile()) return;
+  const text = new TextDecoder().decode(readFileSync(ENV_FILE));
+  if (/[\0\uFFFD]/.test(text)) throw new Refusal("invalid", `${ENV_FILE} is not UTF-8 text. Save it as UTF-8.`);
+  for (const [name, value] of Object.entries(parseEnv(text))) process.env[name] ??= value;
+}
