@@ -19,7 +19,9 @@ export interface Exchange {
 export class Unreachable extends Error {}
 
 const FIRST_DELAY_MS = 250;
+const MAX_DELAY_MS = 30_000;
 const MAX_RETRY_AFTER_MS = 5 * 60_000;
+const MAX_STATUS = 599;
 const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
 
 /** One request, tried again after passing faults and as Retry-After asks. Redirects are left to the caller. */
@@ -27,7 +29,7 @@ export async function fetchPatiently(exchange: Exchange): Promise<Response> {
   const { retries, repeatable, signal, onRetry } = exchange;
   for (let tries = 0; ; tries++) {
     let reason: string;
-    let delayMs = FIRST_DELAY_MS * 2 ** tries;
+    let delayMs = Math.min(FIRST_DELAY_MS * 2 ** tries, MAX_DELAY_MS);
     try {
       const response = await fetchOnce(exchange);
       const { status } = response;
@@ -83,5 +85,12 @@ async function fetchOnce({ method, url, headers, body, timeoutMs, signal }: Exch
     // Nothing is read ahead, so no timer runs for a body that nobody reads.
     { highWaterMark: 0 },
   );
-  return Object.defineProperty(new Response(watched, response), "url", { value: url.href });
+  // The constructor refuses some of what servers send, such as the status 999 or a reason that is not in English.
+  const { status, statusText } = response;
+  const copy = new Response(watched, { status: Math.min(status, MAX_STATUS), headers: response.headers });
+  return Object.defineProperties(copy, {
+    url: { value: url.href },
+    status: { value: status },
+    statusText: { value: statusText },
+  });
 }

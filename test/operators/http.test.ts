@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { http } from "millrace/operators";
 import { describe, expect, test } from "vitest";
+import { fetchPatiently } from "../../src/net/fetch-patiently.js";
 import { tempFolder } from "../support/folders.js";
 import { httpServer } from "../support/http.js";
 import { inTask } from "./in-task.js";
@@ -110,12 +111,30 @@ describe("retries", () => {
     await expect(through(server, () => api.get("a"))).rejects.toThrow("Retry-After: 3600");
   });
 
+  test("waits half a minute at most, however many tries came before", async () => {
+    const server = await serverGiving(...Array(12).fill([503, { "retry-after": "0" }]), [502]);
+    const stop = new AbortController();
+    const onRetry = (_reason, delayMs) => delayMs > 0 && stop.abort(delayMs);
+    const request = { method: "GET", url: new URL(server.url), headers: new Headers(), timeoutMs: 10_000 };
+    const sending = fetchPatiently({ ...request, retries: 20, repeatable: true, signal: stop.signal, onRetry });
+    await expect(sending).rejects.toMatchObject({ cause: 30_000 });
+  });
+
   test("repeats a GET after a server error, but not a POST", async () => {
     const server = await serverGiving([502]);
     await expect(through(server, () => api.post("a"))).rejects.toThrow("502");
     await expect(through(server, () => api.get("a", { retries: 1 }))).rejects.toThrow("502");
     expect(server.received.map(({ method }) => method)).toEqual(["POST", "GET", "GET"]);
   });
+});
+
+test("takes a status line in any language, and a status of the server's own", async () => {
+  const server = await httpServer(({ url }, { socket }) => {
+    const line = url.endsWith("fine") ? "200 Успешно" : "999 Refusé";
+    socket.end(`HTTP/1.1 ${line}\r\nconnection: close\r\ncontent-length: 4\r\n\r\nbody`);
+  });
+  expect(await through(server, async () => (await api.get("fine")).text())).toBe("body");
+  await expect(through(server, () => api.get("other"))).rejects.toThrow(/answered 999 Refus.+: body/);
 });
 
 test("a silent server is a time-out", async () => {
