@@ -1,6 +1,6 @@
 // Logs and saved files in a bucket, where every process can reach them.
-import { createReadStream, createWriteStream, existsSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { createReadStream, createWriteStream } from "node:fs";
+import { mkdir, rename, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -17,7 +17,10 @@ import { shippedLog } from "./shipped-log.js";
 const REQUESTS_AT_ONCE = 16;
 /** Enough digits for any offset, so that keys sort as offsets do. */
 const OFFSET_DIGITS = 12;
+/** Since a download was last opened. */
 const CACHED_MS = 24 * 3_600_000;
+/** A download is given this time of change, so that a task's edit of it shows. */
+const UNCHANGED = new Date("2000-01-01");
 
 async function listAll(bucket: S3Bucket, prefix: string): Promise<ObjectInfo[]> {
   const objects: ObjectInfo[] = [];
@@ -66,6 +69,15 @@ function logStorage(bucket: S3Bucket, root: string): LogStorage {
 
 function filesIn(bucket: S3Bucket, root: string, cacheFolder: string): Files {
   let downloads = 0;
+  const expiries = new Map<string, NodeJS.Timeout>();
+  function removeLater(folder: string): void {
+    function remove(): void {
+      expiries.delete(folder);
+      rm(folder, { recursive: true, force: true }).catch(() => {});
+    }
+    clearTimeout(expiries.get(folder));
+    expiries.set(folder, setTimeout(remove, CACHED_MS).unref());
+  }
   const read: Files["read"] = async ({ key }) => {
     checkFileKey(key);
     const response = await bucket.get(root + key).catch((error) => {
@@ -87,11 +99,12 @@ function filesIn(bucket: S3Bucket, root: string, cacheFolder: string): Files {
     async open({ key }) {
       checkFileKey(key);
       const path = join(cacheFolder, key);
-      if (existsSync(path)) return path;
+      removeLater(dirname(path));
+      if ((await stat(path).catch(() => undefined))?.mtimeMs === UNCHANGED.getTime()) return path;
       const draft = join(dirname(path), `.${process.pid}.${++downloads}`);
       await mkdir(dirname(path), { recursive: true });
-      setTimeout(() => rm(dirname(path), { recursive: true, force: true }).catch(() => {}), CACHED_MS).unref();
       await pipeline(await read({ key }), createWriteStream(draft, { mode: 0o444 }));
+      await utimes(draft, UNCHANGED, UNCHANGED);
       await rename(draft, path);
       return path;
     },

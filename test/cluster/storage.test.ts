@@ -1,6 +1,6 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { jobFor } from "../../src/scheduler/dispatch.js";
 import { createLogs } from "../../src/services/logs.js";
 import { eventually } from "../support/cli.js";
@@ -49,6 +49,34 @@ describeWith(["moto_server"], "logs and files in S3", (moto) => {
 
   test("a log takes each piece once, and is read across them", async () => {
     await checkPieces((await otherMachine(storage("pieces/"))).logs);
+  });
+
+  async function savedFile() {
+    const { files } = await otherMachine(storage("opened/"));
+    return { files, file: await files.save(1, "data", join(tempFolder({ data: "good" }), "data")) };
+  }
+
+  test("a reader that edits a file spoils it for no other", async () => {
+    const { files, file } = await savedFile();
+    const path = await files.open(file);
+    // As `sed -i` does.
+    writeFileSync(`${path}.new`, "evil");
+    renameSync(`${path}.new`, path);
+    expect(readFileSync(await files.open(file), "utf8")).toBe("good");
+  });
+
+  test("a download is kept for a day after it was last opened", async () => {
+    const { files, file } = await savedFile();
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const path = await files.open(file);
+    vi.advanceTimersByTime(23 * 3_600_000);
+    await files.open(file);
+    vi.advanceTimersByTime(23 * 3_600_000);
+    await files.save(1, "other", join(tempFolder({ other: "" }), "other"));
+    expect(existsSync(path)).toBe(true);
+    vi.advanceTimersByTime(3_600_000);
+    await eventually(() => !existsSync(path));
   });
 
   test("another API server follows a running log and serves a saved file; both go with their run", async () => {
