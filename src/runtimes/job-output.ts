@@ -16,7 +16,7 @@ export class JobOutput {
   private readonly held: [Stream, string][] = [];
   private readonly streams: Record<Stream, MaskedStream>;
 
-  constructor(log: LogWriter, masker: Masker) {
+  constructor(log: Pick<LogWriter, "write">, masker: Masker) {
     this.streams = {
       stdout: masker.stream((lines) => log.write("stdout", lines)),
       stderr: masker.stream((lines) => log.write("stderr", lines)),

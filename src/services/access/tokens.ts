@@ -1,5 +1,5 @@
 // A token is random text, of which only a hash is stored. It is looked up on each request, so revoking is immediate.
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import type { Principal, TokenKind } from "../../model/access.js";
 import type { Database } from "../../store/database.js";
 import { findTokenHolder, insertToken, removeTokens, type TokenRow } from "../../store/users.js";
@@ -8,7 +8,7 @@ const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 export const LIFETIME_MS = { login: DAY_MS, session: 7 * DAY_MS, link: 15 * MINUTE_MS };
 
-const hashOf = (token: string): string => createHash("sha256").update(token).digest("base64url");
+const hashOf = (token: string): string => hash("sha256", token, "base64url");
 const isLive = (expiresAt: number | null): boolean => expiresAt === null || expiresAt > Date.now();
 
 export async function issueToken(

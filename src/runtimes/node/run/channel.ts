@@ -5,10 +5,15 @@ import { StringDecoder } from "node:string_decoder";
 import type { TaskService } from "../../runtime.js";
 import { encodeMessage, lineReader, type Method, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
 
+let writes = 0;
+/** In calls to the system. */
+export const reportsWritten = (): number => writes;
+
 /** Blocks until it is sent, so that it is never overtaken by output, a crash or an endless loop. */
 export function report(message: Report): void {
   const line = encodeMessage(message);
   let written = writeSync(REPORTS, line);
+  writes++;
   if (written === Buffer.byteLength(line)) return;
   for (const bytes = Buffer.from(line); written < bytes.length; ) written += writeSync(REPORTS, bytes, written);
 }

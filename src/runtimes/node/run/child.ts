@@ -1,7 +1,7 @@
 // The runner process. It runs one job at a time, and a job is over only when the event loop has emptied: so none of
 // its output, callbacks or errors can arrive during the next one.
 import { getEventListeners } from "node:events";
-import type { Job, Outcome } from "../../../model/jobs.js";
+import type { Outcome } from "../../../model/jobs.js";
 import { type Context, provideContext } from "../../../sdk/context.js";
 import type { DagDefinition } from "../../../sdk/definition.js";
 import { Masker } from "../../../values/masking.js";
@@ -13,6 +13,8 @@ import { loadDags } from "../load.js";
 import { Channel, report } from "./channel.js";
 import { hasLeaked } from "./leaks.js";
 import { acceptChanges, killDetached, leftRunning, processChanged, watchForLeftovers } from "./leftovers.js";
+import { type Order, sharedClock, type Work } from "./protocol.js";
+import { wasSilent } from "./silence.js";
 
 /** How long an aborted job has for its own `finally` blocks, before its clean-ups are run. */
 const ABORT_PATIENCE_MS = 500;
@@ -31,6 +33,7 @@ const bundles = new Map<string, Map<string, DagDefinition>>();
 const masker = new Masker();
 const lists: ListCache = new Map();
 let current: RunningJob | undefined;
+let batch: (Order & { type: "run" })["batch"];
 
 class RunningJob implements ExecuteOptions {
   readonly service = service;
@@ -51,7 +54,7 @@ class RunningJob implements ExecuteOptions {
   private spent = false;
   private dedicated = false;
 
-  constructor(private readonly announce: boolean) {
+  constructor(readonly work: Work) {
     this.abandoned = new Promise((_, reject) => {
       this.abandon = reject;
     });
@@ -75,10 +78,11 @@ class RunningJob implements ExecuteOptions {
   onStart(): void {
     this.controller?.signal.throwIfAborted();
     this.startedAt = performance.now();
-    if (this.announce) report({ type: "started" });
+    if (this.work.announce) report({ type: "started" });
   }
 
-  async run(job: Job, folder: string | undefined): Promise<void> {
+  async run(): Promise<void> {
+    const { job, folder } = this.work;
     learnFromJob(job, masker);
     try {
       const dags = folder === undefined ? undefined : (bundles.get(folder) ?? (await this.load(folder)));
@@ -136,14 +140,25 @@ class RunningJob implements ExecuteOptions {
   }
 
   private finish(outcome: Outcome, leftover: string | undefined): void {
-    current = undefined;
-    channel.keepAlive(true);
     const { ms, dedicated } = this;
     const bloated = masker.size > MAX_KEPT_SECRETS || hasLeaked();
     const spent = this.spent || leftover !== undefined || bloated || processChanged();
     const undisturbed = this.patience === undefined;
-    report({ type: "done", outcome: this.strayOutcome ?? outcome, ms, undisturbed, spent, leftover, dedicated });
+    const silent = !spent && wasSilent();
+    const next = silent ? batch?.rest.shift() : undefined;
+    const ending = { outcome: this.strayOutcome ?? outcome, ms, undisturbed, spent, leftover, dedicated };
+    report({ type: "done", ...ending, silent, goesOn: next !== undefined });
+    goOn(next);
   }
+}
+
+function goOn(next: Work | undefined): void {
+  const job = next && batch && sharedClock() < batch.startBy ? new RunningJob(next) : undefined;
+  current = job;
+  channel.keepAlive(!job);
+  // The event loop must turn once more, or Node would exit when the job has ended.
+  if (job) setImmediate(() => job.run());
+  else if (next) report({ type: "late" });
 }
 
 function endWithServer(): void {
@@ -152,10 +167,12 @@ function endWithServer(): void {
 }
 
 const channel = new Channel((order) => {
+  if (order.type === "abort" && order.token !== current?.work.job.token) return;
   channel.keepAlive(false);
   if (order.type === "abort") return current?.abort(new DOMException(order.message, order.name));
-  current = new RunningJob(order.announce);
-  void current.run(order.job, order.folder);
+  batch = order.batch;
+  current = new RunningJob(order.work);
+  void current.run();
 }, endWithServer);
 const service = maskedService(channel.service, masker);
 const windDown = setTimeout(() => current?.onWindDownStep(), WIND_DOWN_MS / WIND_DOWN_STEPS).unref();

@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import type { Job } from "../../../model/jobs.js";
 import { afterPendingInput } from "../../job-output.js";
+import type { Done } from "./protocol.js";
 import type { Assignment, Runner } from "./runner.js";
 
 /** How often a queue is looked at. Runners that have all been at their jobs for this long are taken to be stuck. */
@@ -16,7 +17,11 @@ const QUICK_MS = 1;
 /** When a quick task takes long, the machine is more likely busy, and forks would make that worse. */
 const QUICK_TASK_PATIENCE_MS = 150;
 const MAX_QUICK_TASKS = 10_000;
-const RUNNERS_FOR_QUICK_JOBS = Math.min(availableParallelism(), 4);
+/** One core is the scheduler's. */
+const RUNNERS_FOR_QUICK_JOBS = Math.min(availableParallelism() - 1, 4);
+/** How much work a batch is to hold. */
+const BATCH_MS = 3;
+const MAX_BATCH = 64;
 
 /** Runners that can stand in for each other, and the jobs that wait for them. It grows only when jobs really wait. */
 export class Lane {
@@ -31,6 +36,8 @@ export class Lane {
   private delayMs = 0;
   /** The tasks whose latest job was quick. */
   private readonly quickTasks = new Set<string>();
+  /** How many of the latest jobs wrote nothing. A batch ends at the first that does, so it is no longer than this. */
+  private silentJobs = 0;
   private reviewing = false;
 
   constructor(private readonly fork: (lane: Lane) => void) {}
@@ -46,8 +53,9 @@ export class Lane {
     }
   }
 
-  noteDuration(job: Job, ms: number): void {
-    if (this.waiting.size === 0) return;
+  /** Of a job that kept others waiting. */
+  notePace(job: Job, { ms, silent }: Done): void {
+    this.silentJobs = silent ? Math.min(this.silentJobs + 1, MAX_BATCH) : 0;
     if (this.quickTasks.size >= MAX_QUICK_TASKS) this.quickTasks.clear();
     if (ms < QUICK_MS) this.quickTasks.add(nameOf(job));
     else if (this.quickTasks.delete(nameOf(job))) return;
@@ -58,7 +66,7 @@ export class Lane {
   /** Gives a free runner the next job, if one waits. */
   offer(runner: Runner): void {
     const next = this.takeWaiting();
-    if (next) runner.start(next);
+    if (next) runner.start(next, runner.batches(next) ? this.takeBatch(runner) : []);
     else this.idle.push(runner);
   }
 
@@ -80,6 +88,17 @@ export class Lane {
     this.reviewing = true;
     // After a stall of this process, runners that have long finished must not look stuck.
     setTimeout(() => afterPendingInput(() => setImmediate(() => this.review())), REVIEW_MS);
+  }
+
+  private takeBatch(runner: Runner): Assignment[] {
+    const room = Math.min(this.silentJobs, Math.floor(BATCH_MS / (this.paceMs + HANDOVER_MS)));
+    const rest: Assignment[] = [];
+    for (const assignment of this.waiting) {
+      if (rest.length >= room || !runner.batches(assignment)) break;
+      this.waiting.delete(assignment);
+      rest.push(assignment);
+    }
+    return rest;
   }
 
   private review(): void {

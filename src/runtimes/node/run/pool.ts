@@ -9,7 +9,7 @@ import { type Assignment, Runner } from "./runner.js";
 
 const IDLE_MS = 60_000;
 /** While more jobs wait, outcomes are held for up to this long, so that one commit can record many of them. */
-const BATCH_MS = 2;
+const HOLD_MS = 2;
 const SHUT_DOWN = cancelled("Millrace was shut down while this was running.");
 
 export interface RunnerPool {
@@ -31,7 +31,7 @@ class Pool implements RunnerPool {
   private readonly bundles: BundleCache;
   private readonly unpacking = new Set<Assignment>();
   private readonly outcomes: [JobHost, Outcome][] = [];
-  private batchTimer: NodeJS.Timeout | undefined;
+  private holdTimer: NodeJS.Timeout | undefined;
   private sweeper: NodeJS.Timeout | undefined;
   private closed = false;
 
@@ -107,7 +107,7 @@ class Pool implements RunnerPool {
 
   private cancel(assignment: Assignment, reason: string): void {
     if (assignment.runner) {
-      assignment.runner.cancel(reason);
+      assignment.runner.stop(assignment, cancelled(reason));
       return;
     }
     const lanes = [...this.runners.values(), ...this.lanes.values()];
@@ -119,8 +119,9 @@ class Pool implements RunnerPool {
     let runner: Runner;
     try {
       runner = new Runner(this.options, {
-        free: (freed, last) => this.onFree(freed, last),
-        finished: ({ host }, outcome) => this.onFinished(host, outcome, lane),
+        free: (freed, dedicatedBy) => this.onFree(freed, dedicatedBy),
+        finished: (assignment, outcome, done) => this.onFinished(runner, assignment, outcome, done),
+        returned: (assignment) => this.onReturned(assignment),
         declined: (assignment) => this.unpackAgain(assignment),
         gone: (ended, startFailure) => this.onGone(ended, startFailure),
       });
@@ -137,11 +138,14 @@ class Pool implements RunnerPool {
     this.sweeper ??= setInterval(() => this.sweep(), this.idleMs / 4).unref();
   }
 
-  private onFree(runner: Runner, last?: { job: Job; done: Done }): void {
-    if (last?.done.dedicated) this.dedicate(runner, last.job);
-    const lane = this.runners.get(runner) as Lane;
-    if (last) lane.noteDuration(last.job, last.done.ms);
-    lane.offer(runner);
+  private onFree(runner: Runner, dedicatedBy?: Job): void {
+    if (dedicatedBy) this.dedicate(runner, dedicatedBy);
+    this.runners.get(runner)?.offer(runner);
+  }
+
+  private onReturned(assignment: Assignment): void {
+    if (assignment.stop) this.fail(assignment, failed(assignment.stop));
+    else this.submit(assignment, assignment.folder);
   }
 
   /** Moves a runner, and the jobs that wait to run the same bundle, to that bundle's own lane. */
@@ -191,15 +195,20 @@ class Pool implements RunnerPool {
     queueMicrotask(() => this.deliver());
   }
 
-  private onFinished(host: JobHost, outcome: Outcome, lane: Lane): void {
+  private onFinished(runner: Runner, { job, host }: Assignment, outcome: Outcome, done?: Done): void {
     this.outcomes.push([host, outcome]);
-    if (lane.waiting.size > 0) this.batchTimer ??= setTimeout(() => this.deliver(), BATCH_MS);
-    else queueMicrotask(() => this.deliver());
+    const lane = this.runners.get(runner);
+    if (lane && done && (done.goesOn || lane.waiting.size > 0)) {
+      lane.notePace(job, done);
+      this.holdTimer ??= setTimeout(() => this.deliver(), HOLD_MS);
+    } else {
+      queueMicrotask(() => this.deliver());
+    }
   }
 
   private deliver(): void {
-    clearTimeout(this.batchTimer);
-    this.batchTimer = undefined;
+    clearTimeout(this.holdTimer);
+    this.holdTimer = undefined;
     for (const [host, outcome] of this.outcomes.splice(0)) {
       host.settle(outcome);
       host.exited();

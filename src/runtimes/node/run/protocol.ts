@@ -9,10 +9,17 @@ export const REPORTS = 4;
 
 export type Method = Exclude<keyof TaskService, "describe">;
 
+export interface Work {
+  job: Job;
+  /** Of the unpacked bundle. */
+  folder: string | undefined;
+  /** The runner is to report when the job's code starts. */
+  announce: boolean;
+}
+
 export type Order =
-  /** `folder` holds the unpacked bundle. With `announce`, the runner reports when the job's code starts. */
-  | { type: "run"; job: Job; folder: string | undefined; announce: boolean }
-  | { type: "abort"; name: string; message: string }
+  | { type: "run"; work: Work; batch?: { rest: Work[]; startBy: number } }
+  | { type: "abort"; token: string; name: string; message: string }
   | { type: "reply"; id: number; result?: unknown; error?: string };
 
 export interface Done {
@@ -28,16 +35,26 @@ export interface Done {
   leftover?: string;
   /** Loading this bundle changed the process, which is now fit only for the bundle's own jobs. */
   dedicated?: boolean;
+  /** The job certainly wrote no output. */
+  silent: boolean;
+  /** The runner starts the next job of its batch, unless it reports at once that it is `late` for that. */
+  goesOn: boolean;
 }
 
 export type Report =
   | { type: "ready" }
   | { type: "started" }
+  | { type: "late" }
   | { type: "call"; id: number; method: Method; parameters: unknown[] }
   | { type: "describe"; details: Details }
   | { type: "secret"; secret: string }
   | { type: "session"; id: number; live: boolean }
   | Done;
+
+/** Taken now, since a task may fake it. */
+const nanoseconds = process.hrtime.bigint;
+/** Milliseconds that every process of the machine counts alike, and that nobody can set. */
+export const sharedClock = (): number => Number(nanoseconds()) / 1e6;
 
 export function encodeMessage(message: Order | Report): string {
   return `${JSON.stringify(message)}\n`;

@@ -1,21 +1,17 @@
-import type { Readable, Writable } from "node:stream";
-import { installed } from "../../../installation.js";
 import type { Job, Outcome } from "../../../model/jobs.js";
 import { Masker } from "../../../values/masking.js";
 import { afterPendingInput, JobOutput } from "../../job-output.js";
 import { learnFromJob, maskedService, maskOutcome } from "../../masked-job.js";
 import type { JobHost, RuntimeOptions } from "../../runtime.js";
-import { newScratchFolder, removeScratch } from "../../scratch.js";
-import { cancelled, failed, type Stop, startTimer, timedOut } from "../../stops.js";
-import { SupervisedProcess } from "../../supervised-process.js";
+import { failed, type Stop, startTimer, timedOut } from "../../stops.js";
 import { isUnpacked } from "../unpack.js";
-import { type Done, encodeMessage, lineReader, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { Batch, isSmallTask } from "./batch.js";
+import { type Done, REPORTS, type Report, type Work } from "./protocol.js";
+import { RunnerProcess } from "./runner-process.js";
 
 /** Between aborting a job's signal and killing its processes. */
 const KILL_AFTER_MS = 1000;
-// A runner empties its event loop after every job. Node then waits for V8's background work, and can deadlock with a
-// background compilation that in turn waits for a garbage collection.
-const NODE_FLAGS = ["--no-concurrent-recompilation"];
+const GARBLED = { name: "ProcessEnded", message: `The task wrote to file descriptor ${REPORTS}, which is Millrace's.` };
 
 export interface Assignment {
   job: Job;
@@ -23,13 +19,17 @@ export interface Assignment {
   /** Of the unpacked bundle. */
   folder?: string;
   runner?: Runner;
+  /** Why it is to be stopped, or not started. */
+  stop?: Stop;
 }
 
 export interface RunnerEvents {
-  /** It can take a job: its first or, with `done`, its next. */
-  free(runner: Runner, last?: { job: Job; done: Done }): void;
+  /** It can take a job. `dedicatedBy` is the one whose bundle has just changed the process. */
+  free(runner: Runner, dedicatedBy?: Job): void;
   /** All of the job's output is written, and nothing of it runs. */
-  finished(assignment: Assignment, outcome: Outcome): void;
+  finished(assignment: Assignment, outcome: Outcome, done?: Done): void;
+  /** It has not started a job of its batch, and will not. */
+  returned(assignment: Assignment): void;
   /** It has not taken the job, since the job's folder is no longer there. */
   declined(assignment: Assignment): void;
   /** `startFailure` is given if it never became ready. */
@@ -38,55 +38,50 @@ export interface RunnerEvents {
 
 interface Current {
   assignment: Assignment;
-  output?: JobOutput;
-  stop?: Stop;
   done?: Done;
   clearTimer?: () => void;
-  outOfMemory?: boolean;
 }
 
 /** The pool's handle on one runner process. */
 export class Runner {
-  /** Resolves when the process, its descendants and its scratch files are gone. */
   readonly closed: Promise<void>;
   /** When it was forked, or last began or ended a job. */
   since = performance.now();
   state: "starting" | "idle" | "loading" | "running" | "retired" = "starting";
-  private readonly process: SupervisedProcess;
+  private readonly process: RunnerProcess;
   private readonly masker = new Masker();
   private readonly loaded = new Set<string | undefined>();
   private current: Current | undefined;
+  private batch: Batch | undefined;
+  private output: JobOutput | undefined;
+  /** Why it was killed. */
+  private retirement: Stop | undefined;
+  private outOfMemory = false;
   private startOutput = "";
 
   constructor(
     private readonly options: RuntimeOptions,
     private readonly events: RunnerEvents,
   ) {
-    const scratch = newScratchFolder(options.cacheFolder);
-    const script = installed("dist/runtimes/node/run/child.js");
-    this.process = new SupervisedProcess(process.execPath, [...NODE_FLAGS, script, scratch], {
-      env: options.environment,
-      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
+    this.process = new RunnerProcess(options, {
+      output: (stream, chunk) => this.onOutput(stream, chunk),
+      report: (report) => this.onReport(report),
+      garbled: () => this.retire(GARBLED),
+      ended: (ending) => this.onEnded(ending),
     });
-    const listen = (descriptor: number, take: (chunk: string) => void): unknown =>
-      (this.process.child.stdio?.[descriptor] as Readable | undefined)?.setEncoding("utf8").on("data", take);
-    listen(1, (chunk) => this.onOutput("stdout", chunk));
-    listen(2, (chunk) => this.onOutput("stderr", chunk));
-    listen(
-      REPORTS,
-      lineReader((line) => this.onLine(line)),
-    );
-    this.closed = this.process.ended.then(async (ending) => {
-      this.onEnded(ending);
-      await removeScratch(scratch);
-    });
+    this.closed = this.process.closed;
   }
 
   get job(): Job | undefined {
     return this.current?.assignment.job;
   }
 
-  start(assignment: Assignment): void {
+  /** Whether the job may be part of a batch. */
+  batches({ job, folder }: Assignment): boolean {
+    return this.loaded.has(folder) && isSmallTask(job);
+  }
+
+  start(assignment: Assignment, rest: Assignment[] = []): void {
     const { job, folder } = assignment;
     const loading = !this.loaded.has(folder);
     if (loading && folder !== undefined && !isUnpacked(folder)) {
@@ -94,33 +89,47 @@ export class Runner {
       this.becomeFree();
       return;
     }
-    assignment.runner = this;
     this.current = { assignment };
     this.enter(loading ? "loading" : "running");
-    learnFromJob(job, this.masker);
-    this.send({ type: "run", job, folder, announce: loading || job.timeoutMs !== undefined });
+    this.batch = rest.length > 0 ? new Batch(rest, (unstarted) => this.giveBack(unstarted)) : undefined;
+    const batch = this.batch && { rest: rest.map((other) => this.takeOn(other)), startBy: this.batch.startBy };
+    this.process.send({ type: "run", work: this.takeOn(assignment), batch });
     if (!loading) return;
     this.loaded.add(folder);
     const limit = this.options.parseTimeoutMs;
-    this.setTimer(this.current, limit, () => this.stop(timedOut(`Loading ${job.code?.file ?? "the job"}`, limit)));
+    const what = `Loading ${job.code?.file ?? "the job"}`;
+    this.setTimer(this.current, limit, () => this.stop(assignment, timedOut(what, limit)));
   }
 
-  cancel(reason: string): void {
-    this.stop(cancelled(reason));
+  /** A job that waits in a batch is stopped when its turn comes. */
+  stop(assignment: Assignment, stop: Stop): void {
+    const current = this.current?.assignment === assignment ? this.current : undefined;
+    if (assignment.stop || current?.done) return;
+    assignment.stop = stop;
+    if (current) this.abort(current, stop);
   }
 
   /** Kills it at once. A job that it is running fails with `stop`. */
   retire(stop?: Stop): void {
-    if (this.current && !this.current.done) this.current.stop ??= stop;
+    this.retirement ??= stop;
     this.state = "retired";
     this.process.kill();
   }
 
-  private stop(stop: Stop): void {
-    const { current } = this;
-    if (!current || current.stop || current.done) return;
-    current.stop = stop;
-    this.send({ type: "abort", ...stop });
+  private takeOn(assignment: Assignment): Work {
+    const { job, folder } = assignment;
+    assignment.runner = this;
+    learnFromJob(job, this.masker);
+    return { job, folder, announce: !this.loaded.has(folder) || job.timeoutMs !== undefined };
+  }
+
+  private giveBack(assignment: Assignment): void {
+    assignment.runner = undefined;
+    this.events.returned(assignment);
+  }
+
+  private abort(current: Current, stop: Stop): void {
+    this.process.send({ type: "abort", token: current.assignment.job.token, ...stop });
     this.setTimer(current, KILL_AFTER_MS, () => this.retire());
   }
 
@@ -134,16 +143,16 @@ export class Runner {
     this.since = performance.now();
   }
 
-  private send(order: Order): void {
-    (this.process.child.stdio[ORDERS] as Writable).write(encodeMessage(order));
-  }
-
   private onOutput(stream: "stdout" | "stderr", chunk: string): void {
     const { current } = this;
     if (current) {
-      current.output ??= new JobOutput(current.assignment.host.log, this.masker);
-      current.output.write(stream, chunk);
-      current.outOfMemory ||= stream === "stderr" && chunk.includes("JavaScript heap out of memory");
+      // Output is held until earlier reports have been read, and those of a batch may show it to be a later job's.
+      this.output ??= new JobOutput(
+        { write: (...lines) => this.current?.assignment.host.log.write(...lines) },
+        this.masker,
+      );
+      this.output.write(stream, chunk);
+      this.outOfMemory ||= stream === "stderr" && chunk.includes("JavaScript heap out of memory");
     } else if (this.loaded.size === 0) {
       this.startOutput = (this.startOutput + chunk).slice(-2000);
     } else {
@@ -152,19 +161,9 @@ export class Runner {
     }
   }
 
-  private onLine(line: string): void {
-    let report: Report;
-    try {
-      report = JSON.parse(line);
-    } catch {
-      this.retire({
-        name: "ProcessEnded",
-        message: `The task wrote to file descriptor ${REPORTS}, which is Millrace's.`,
-      });
-      return;
-    }
+  private onReport(report: Report): void {
     if (report.type === "secret") this.masker.add(report.secret);
-    else if (report.type === "session") this.process[report.live ? "adopt" : "release"](report.id);
+    else if (report.type === "late") this.onLate();
     else if (this.current) this.onJobReport(this.current, report);
     else if (report.type === "ready" && this.state === "starting") this.becomeFree();
   }
@@ -177,10 +176,11 @@ export class Runner {
       maskedService(host.service, this.masker).describe(report.details);
     } else if (report.type === "call") {
       void this.answer(current, report);
-    } else if (report.type === "started" && !current.stop) {
+    } else if (report.type === "started" && !current.assignment.stop) {
       const limit = job.timeoutMs;
       current.clearTimer?.();
-      if (limit !== undefined) this.setTimer(current, limit, () => this.stop(timedOut(`The ${job.kind}`, limit)));
+      if (limit !== undefined)
+        this.setTimer(current, limit, () => this.stop(current.assignment, timedOut(`The ${job.kind}`, limit)));
       this.enter("running");
     }
   }
@@ -188,30 +188,58 @@ export class Runner {
   private async answer(current: Current, { id, method, parameters }: Report & { type: "call" }): Promise<void> {
     try {
       const service = maskedService(current.assignment.host.service, this.masker);
-      this.send({ type: "reply", id, result: await Reflect.apply(service[method], service, parameters) });
+      this.process.send({ type: "reply", id, result: await Reflect.apply(service[method], service, parameters) });
     } catch (error) {
-      this.send({ type: "reply", id, error: error instanceof Error ? error.message : String(error) });
+      this.process.send({ type: "reply", id, error: error instanceof Error ? error.message : String(error) });
     }
   }
 
   private onDone(current: Current, done: Done): void {
-    const { job } = current.assignment;
+    const { assignment } = current;
+    const { job } = assignment;
     current.done = done;
     current.clearTimer?.();
-    if (done.spent || current.stop || (job.kind === "task" && job.isolation === "fresh")) this.retire();
+    const spent = done.spent || assignment.stop || (job.kind === "task" && job.isolation === "fresh");
     // Only what the job left behind ran past the limit.
-    if (job.timeoutMs !== undefined && done.undisturbed && done.ms <= job.timeoutMs) current.stop = undefined;
-    // The job's output was written before this report, but on other pipes.
-    afterPendingInput(() => {
+    if (job.timeoutMs !== undefined && done.undisturbed && done.ms <= job.timeoutMs) assignment.stop = undefined;
+    if (done.goesOn) {
+      this.finish(current, done.outcome);
+      this.goOn();
+      return;
+    }
+    if (spent) this.retire();
+    this.batch?.end();
+    const conclude = (): void => {
       if (this.state === "retired") return;
       this.finish(current, done.outcome);
-      this.becomeFree({ job, done });
-    });
+      this.becomeFree(done.dedicated ? job : undefined);
+    };
+    // Any output of the job was written before this report, but on other pipes.
+    if (done.silent) conclude();
+    else afterPendingInput(conclude);
   }
 
-  private becomeFree(last?: { job: Job; done: Done }): void {
+  /** If the batch has been taken back, the runner is about to report that it is late. */
+  private goOn(): void {
+    const assignment = this.batch?.takeNext();
+    if (!assignment) return;
+    this.current = { assignment };
+    this.enter("running");
+    if (assignment.stop) this.abort(this.current, assignment.stop);
+  }
+
+  private onLate(): void {
+    const { current } = this;
+    this.current = undefined;
+    current?.clearTimer?.();
+    if (current) this.giveBack(current.assignment);
+    this.batch?.end();
+    this.becomeFree();
+  }
+
+  private becomeFree(dedicatedBy?: Job): void {
     this.enter("idle");
-    if (this.state === "idle") this.events.free(this, last);
+    if (this.state === "idle") this.events.free(this, dedicatedBy);
   }
 
   private onEnded(ending: string): void {
@@ -219,21 +247,27 @@ export class Runner {
     this.state = "retired";
     const startFailure = { name: "ProcessEnded", message: `A new runner ${ending}. ${this.startOutput}`.trim() };
     this.events.gone(this, state === "starting" ? failed(startFailure) : undefined);
+    this.batch?.end();
     if (!current) return;
     current.clearTimer?.();
-    const cause = current.outOfMemory ? "ran out of memory" : ending;
+    const cause = this.outOfMemory ? "ran out of memory" : ending;
     const crash = { name: "ProcessEnded", message: `The ${current.assignment.job.kind}'s process ${cause}.` };
-    this.finish(current, current.done && !current.stop ? current.done.outcome : failed(current.stop ?? crash));
+    this.finish(current, current.done?.outcome ?? failed(this.retirement ?? crash));
   }
 
-  private finish({ assignment, output, done, stop }: Current, outcome: Outcome): void {
+  private finish({ assignment, done }: Current, own: Outcome): void {
+    const outcome = assignment.stop ? failed(assignment.stop) : own;
+    if (!done?.goesOn) {
+      this.output?.end();
+      this.output = undefined;
+      this.outOfMemory = false;
+    }
     this.current = undefined;
     assignment.runner = undefined;
-    output?.end();
-    if (done?.leftover && !stop && outcome.kind !== "failure") {
+    if (done?.leftover && outcome.kind !== "failure") {
       const notice = `The ${assignment.job.kind} ended with ${done.leftover} still running, which was stopped.\n`;
       assignment.host.log.write("system", notice);
     }
-    this.events.finished(assignment, maskOutcome(outcome, this.masker));
+    this.events.finished(assignment, maskOutcome(outcome, this.masker), done);
   }
 }
