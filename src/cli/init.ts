@@ -10,7 +10,7 @@ type Manifest = Record<string, unknown> &
   Partial<Record<"dependencies" | "devDependencies" | "scripts", Record<string, string>>>;
 
 /** What running an example in a checkout leaves beside it. */
-const LEFTOVERS = /(^|\/)(node_modules|\.millrace|package-lock\.json)(\/|$)|^data(\/|$)/;
+const LEFTOVERS = /(^|\/)(node_modules|\.millrace|\.env|package-lock\.json)(\/|$)|^data(\/|$)/;
 
 function readManifest(path: string): Manifest {
   if (!existsSync(path)) return {};

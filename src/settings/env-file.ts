@@ -10,5 +10,13 @@ export function loadEnvFile(): void {
   if (!statSync(ENV_FILE, { throwIfNoEntry: false })?.isFile()) return;
   const text = new TextDecoder().decode(readFileSync(ENV_FILE));
   if (/[\0\uFFFD]/.test(text)) throw new Refusal("invalid", `${ENV_FILE} is not UTF-8 text. Save it as UTF-8.`);
-  for (const [name, value] of Object.entries(parseEnv(text))) process.env[name] ??= value;
+  for (const [name, value] of Object.entries(parseEnv(text))) {
+    // Some versions of Node take a line without "=" for the start of the next name.
+    if (name.includes("\n"))
+      throw new Refusal(
+        "invalid",
+        `${ENV_FILE}: a line above ${name.split("\n").at(-1)} is not of the form NAME=value.`,
+      );
+    process.env[name] ??= value;
+  }
 }

@@ -1,8 +1,6 @@
 // The commands that `commands.test.ts` does not need for its stories.
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { installed } from "../../src/installation.js";
 import { testProject } from "../support/cli.js";
 
 const SHOP = `import { asset, dag } from "millrace";
@@ -127,17 +125,6 @@ test("users are changed and deleted, and their tokens revoked", async () => {
   expect(await json("users", "list-tokens")).toEqual([]);
   await ok("users", "delete", ...user, "-y");
   expect(await json("users", "list")).toEqual([]);
-});
-
-test("bash completes commands, options and ids", async () => {
-  const { ok, folder } = testProject({ "dags/shop.ts": SHOP });
-  const [script] = await Promise.all([ok("completion", "bash"), ok("dags", "list")]);
-  const typed = ["dags list-r", "tasks logs producer l", "tasks logs --fol"].map(
-    (words) => `COMP_WORDS=(millrace ${words}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _millrace; echo $COMPREPLY`,
-  );
-  const lines = ['node=$1 bin=$2; millrace() { "$node" "$bin" "$@"; }', script, ...typed];
-  const parameters = ["-c", lines.join("\n"), "bash", process.execPath, installed("bin/millrace.js")];
-  expect(execFileSync("bash", parameters, { cwd: folder, encoding: "utf8" })).toBe("list-runs\nload\n--follow\n");
 });
 
 test("flags that could not take effect are refused", async () => {

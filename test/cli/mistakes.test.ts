@@ -50,6 +50,9 @@ test("an .env saved on Windows gives settings, connections and variables, and th
   const project = testProject({ ".env": lines.join("\r\n"), "dags/a.ts": dagFile("a", body) }, { env: { B: "own" } });
   expect(await project.ok("config", "get-value", "parallelism")).toBe("3\n");
   expect((await project.json("dags", "test", "a")).tasks[0].value).toEqual(["db", "file", "own"]);
+  project.write({ ".env": "a title\nMILLRACE_PARALLELISM=3\n" });
+  const { stdout, stderr } = await project.run("config", "get-value", "parallelism");
+  expect(stdout + stderr).toMatch(/^3$|a line above MILLRACE_PARALLELISM/m);
   writeFileSync(project.path(".env"), "\uFEFFA=b", "utf16le");
   expect(await project.run("config", "list")).toMatchObject({ code: 1, stderr: expect.stringContaining("as UTF-8") });
 });
