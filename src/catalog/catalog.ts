@@ -39,7 +39,7 @@ interface Tracked {
 }
 
 const MIN_DELAY_MS = 25;
-const MAX_DELAY_MS = 300;
+const MAX_DELAY_MS = 1000;
 /** Editors and Git take a file away for a moment when they replace it. */
 const MISSING_GRACE_MS = 300;
 const RETRY_MS = 2000;
@@ -59,7 +59,7 @@ class Scanner {
   private readonly writes = new Map<string, Promise<void>>();
   private settling = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
-  private delayMs = MIN_DELAY_MS;
+  private restedAt = 0;
   private closed = false;
 
   constructor(private readonly options: CatalogOptions) {
@@ -103,14 +103,15 @@ class Scanner {
 
   private scanSoon(): void {
     if (this.closed || !this.watcher || this.timer) return;
+    const delayMs = Math.max(MIN_DELAY_MS, this.restedAt - performance.now());
     this.timer = setTimeout(() => {
       this.timer = undefined;
       const began = performance.now();
       void this.scan(MISSING_GRACE_MS);
       if (this.registry.hasConflicts) void this.settleConflicts();
       // However large the folder and however busy, scanning takes a small share of the process.
-      this.delayMs = Math.min(Math.max(MIN_DELAY_MS, 5 * (performance.now() - began)), MAX_DELAY_MS);
-    }, this.delayMs);
+      this.restedAt = performance.now() + Math.min(10 * (performance.now() - began), MAX_DELAY_MS);
+    }, delayMs);
   }
 
   /** Answers the work that it started, which never rejects. */

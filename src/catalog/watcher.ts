@@ -1,9 +1,12 @@
 // Watches paths that may not exist yet and may lead through links that are swapped, which watching libraries do not
 // follow. It watches each folder that resolving a path passes through, for the one name that is looked up there.
-import { type FSWatcher, lstatSync, readlinkSync, watch } from "node:fs";
+import { lstatSync, readlinkSync, watch } from "node:fs";
 import { basename, dirname, join, resolve, sep } from "node:path";
 
 const MAX_LINKS = 40;
+/** A watch reports every write in its folder. After this many that do not matter, it is given up for a moment. */
+const MAX_NOISE = 1000;
+const DEAF_MS = 1000;
 /** In place of a name: any entry that comes or goes. */
 const ENTRIES = "/";
 
@@ -44,7 +47,7 @@ function interestsOf(paths: Iterable<string>): Interests {
 
 export class PathWatcher {
   private interests: Interests = new Map();
-  private readonly watchers = new Map<string, FSWatcher>();
+  private readonly watchers = new Map<string, { close(): void }>();
 
   constructor(
     private readonly onChange: () => void,
@@ -70,7 +73,11 @@ export class PathWatcher {
 
   private start(folder: string): boolean {
     try {
-      const watcher = watch(folder, (event, name) => this.notice(folder, event, name));
+      let noise = 0;
+      const watcher = watch(folder, (event, name) => {
+        if (this.matters(folder, event, name)) this.notice(event, join(folder, name ?? ""));
+        else if (++noise === MAX_NOISE) this.deafen(folder);
+      });
       watcher.on("error", () => {
         this.drop(folder);
         this.onChange();
@@ -85,13 +92,23 @@ export class PathWatcher {
     }
   }
 
-  private notice(folder: string, event: string, name: string | null): void {
-    const names = this.interests.get(folder);
-    if (name !== null && !names?.has(name) && !(event === "rename" && names?.has(ENTRIES))) return;
-    const path = join(folder, name ?? "");
+  private matters(folder: string, event: string, name: string | null): boolean {
+    const names = this.interests.get(folder) ?? new Set();
+    return name === null || names.has(name) || (event === "rename" && names.has(ENTRIES));
+  }
+
+  /** Afterwards, anything in the folder may have been replaced. */
+  private deafen(folder: string): void {
+    this.drop(folder);
+    const timer = setTimeout(() => this.notice("rename", folder), DEAF_MS);
+    this.watchers.set(folder, { close: () => clearTimeout(timer) });
+  }
+
+  private notice(event: string, path: string): void {
     // A watch stays with a folder that was moved or removed, not with the one that takes its name.
     if (event === "rename" && this.interests.has(path)) {
-      for (const watched of this.watchers.keys()) if ((watched + sep).startsWith(path + sep)) this.drop(watched);
+      for (const watched of this.watchers.keys())
+        if (join(watched, sep).startsWith(join(path, sep))) this.drop(watched);
     }
     this.onChange();
   }
