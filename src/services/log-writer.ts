@@ -67,9 +67,10 @@ export class LineWriter implements LogWriter {
 
 function format(stream: Stream, text: string): Buffer {
   const prefix = `${new Date().toISOString()} ${stream} `;
-  const lines = text
-    .replace(/\r?\n$/, "")
-    .split(/\r?\n/)
-    .flatMap((line) => (line.length > MAX_LINE_LENGTH ? (line.match(LINE_PIECES) as string[]) : line));
-  return Buffer.from(`${prefix}${lines.join(`\n${prefix}`)}\n`);
+  const lines = text.replaceAll("\r\n", "\n").split("\n");
+  if (text.endsWith("\n")) lines.pop();
+  const separator = `\n${prefix}`;
+  const fit = (line: string): string =>
+    line.length > MAX_LINE_LENGTH ? (line.match(LINE_PIECES) as string[]).join(separator) : line;
+  return Buffer.from(`${prefix}${lines.map(fit).join(separator)}\n`);
 }
