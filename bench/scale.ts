@@ -11,7 +11,8 @@ type Figures = Record<string, number>;
 type Files = Record<string, string>;
 
 const [SCALE, STORED] = [Number(process.env.SCALE ?? 1), Number(process.env.STORED ?? 0)];
-const MINUTE_MS = 60_000;
+/** The period of the DAGs that come due together, and how much of it unpausing them may take. */
+const [PERIOD_MS, UNPAUSING_MS] = [20_000, 2000];
 /** Long enough for idle parsers to end, so that a save has to start one. */
 const IDLE_MS = 12_000;
 
@@ -20,7 +21,7 @@ const range = (length: number): number[] => Array.from({ length }, (_, index) =>
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 const file = (id: string, body: string, options = "{}"): Files => ({
-  [`${id}.ts`]: `import { dag, each } from "millrace";\nexport default dag("${id}", ${options}, (d) => { ${body} });`,
+  [`${id}.ts`]: `import { context, dag, each } from "millrace";\nexport default dag("${id}", ${options}, (d) => { ${body} });`,
 });
 const manyFiles = (count: number, options: string): Files =>
   Object.assign({}, ...range(count).map((index) => file(`many_${index}`, ONE_TASK, options)));
@@ -30,6 +31,9 @@ const entering =
     [...instances].flatMap(({ state, runKey, mapIndex }) => (state === wanted ? `${runKey} ${mapIndex}` : []));
 
 const ONE_TASK = `d.task("only", () => 1);`;
+const PRINT_LINES = `Array.from({ length: 10_000 }, () => console.log("x".repeat(99))).length`;
+const PASS_ROWS = `value || Array.from({ length: 10_000 }, (_, id) => ({ id, text: "x".repeat(79) }))`;
+const MASK_SECRETS = `Array.from({ length: 10 }, (_, index) => context().mask("pass word/" + index))`;
 const eachOf = (size: number): string => `{ item: each(Array.from({ length: ${size} }, (_, index) => index)) }`;
 const chain = (size: number, step = "value + 1"): string => `
   let value = d.task("task_0", () => { const value = 0; return ${step}; });
@@ -59,10 +63,14 @@ async function growth(site: Site, shape: (size: number) => string, size: number,
   return { small, large, smallMsPerTask, largeMsPerTask, ratio: largeMsPerTask / smallMsPerTask };
 }
 
-async function heavyChain(site: Site, step: string): Promise<Figures> {
-  const tasks = scaled(100);
-  await site.start("heavy", file("heavy", chain(tasks, step)));
-  return { tasks, msPerTask: (await typicalMs(site, "heavy", tasks)) / tasks };
+/** By name, what a task costs in a chain of those that take this step. */
+async function heavyChains(site: Site, steps: Record<string, string>): Promise<Figures> {
+  const tasks = scaled(20);
+  const files = Object.entries(steps).map(([name, step]) => file(name, chain(tasks, step)));
+  await site.start(Object.keys(steps)[0] as string, Object.assign({}, ...files));
+  const figures: Figures = { tasks };
+  for (const name of Object.keys(steps)) figures[`${name}MsPerTask`] = (await typicalMs(site, name, tasks)) / tasks;
+  return figures;
 }
 
 const CASES: Record<string, (site: Site) => Promise<Figures>> = {
@@ -82,9 +90,16 @@ const CASES: Record<string, (site: Site) => Promise<Figures>> = {
     return { sensors, checkAllMs, tasks, aloneMs, besideMs, ratio: besideMs / aloneMs };
   },
 
-  logs: (site) => heavyChain(site, `Array.from({ length: 10_000 }, () => console.log("x".repeat(99))).length`),
+  // A runner remembers secrets, so the steps that have some come last.
+  logs: (site) =>
+    heavyChains(site, {
+      lines: PRINT_LINES,
+      oneLine: `console.log("x".repeat(999_999))`,
+      bash: `import("millrace/operators").then(({ bash }) => bash\`seq -f %099.0f 10000\`)`,
+      masked: `(${MASK_SECRETS}, ${PRINT_LINES})`,
+    }),
   results: (site) =>
-    heavyChain(site, `value || Array.from({ length: 10_000 }, (_, id) => ({ id, text: "x".repeat(79) }))`),
+    heavyChains(site, { rows: PASS_ROWS, text: `value || "x".repeat(1e6)`, masked: `(${MASK_SECRETS}, ${PASS_ROWS})` }),
 
   async files(site) {
     const files = scaled(1000);
@@ -106,10 +121,9 @@ const CASES: Record<string, (site: Site) => Promise<Figures>> = {
 
   async due(site) {
     const dags = scaled(1000);
-    await site.start("many_0", manyFiles(dags, `{ schedule: "* * * * *", paused: true }`));
-    const untilDueMs = MINUTE_MS - (Date.now() % MINUTE_MS);
-    if (untilDueMs < 10_000) await sleep(untilDueMs + 100);
-    const dueAt = Math.ceil(Date.now() / MINUTE_MS) * MINUTE_MS;
+    await site.start("many_0", manyFiles(dags, `{ schedule: { every: "${PERIOD_MS}ms" }, paused: true }`));
+    const dueAt = Math.ceil((Date.now() + UNPAUSING_MS) / PERIOD_MS) * PERIOD_MS;
+    await sleep(dueAt - UNPAUSING_MS - Date.now());
     const startsMs: number[] = [];
     const ended = site.collect(dags, ({ runs, instances }) => {
       for (const { state, startedAt } of instances) if (state === "success") startsMs.push(Number(startedAt) - dueAt);
@@ -164,11 +178,13 @@ const CASES: Record<string, (site: Site) => Promise<Figures>> = {
     const previewMs = await timeOf(async () =>
       assert.equal((await site.engine.submit("previewBackfill", request)).total, ticks),
     );
-    const [firstRunMs, acceptMs] = await Promise.all([
+    const runs = scaled(2000);
+    const [firstRunMs, runsMs, acceptMs] = await Promise.all([
       timeOf(() => site.success("hourly")),
+      timeOf(() => site.success("hourly", runs)),
       timeOf(() => site.engine.submit("createBackfill", request)),
     ]);
-    return { ticks, previewMs, acceptMs, firstRunMs };
+    return { ticks, previewMs, acceptMs, firstRunMs, runsPerSecond: (1000 * runs) / runsMs };
   },
 };
 

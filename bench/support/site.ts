@@ -79,9 +79,11 @@ export class Site {
     }).finally(() => stopListening());
   }
 
-  /** The next success of a run of this DAG. */
-  success(dagId: string): Promise<void> {
-    return this.collect(1, ({ runs }) => [...runs].filter((run) => run.dagId === dagId && run.state === "success"));
+  /** Resolves when `count` more runs of this DAG have succeeded. */
+  success(dagId: string, count = 1): Promise<void> {
+    return this.collect(count, ({ runs }) =>
+      [...runs].flatMap((run) => (run.dagId === dagId && run.state === "success" ? run.key : [])),
+    );
   }
 
   /** Times a run from its trigger to its end. Then, off the clock, checks that `tasks` tasks succeeded. */
