@@ -1,5 +1,5 @@
 // Unpacked bundles. Each edit of a DAG makes another, so those that have gone longest unused are removed.
-import { mkdir, mkdtemp } from "node:fs/promises";
+import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type { Job } from "../model/jobs.js";
 import type { Bundle, RuntimeOptions } from "./runtime.js";
@@ -11,14 +11,15 @@ const MIN_BUNDLE_BYTES = 64 * 2 ** 10;
 
 interface Unpacked {
   folder: string;
-  path: string;
   bytes: number;
   usedAt: number;
 }
 
 export interface BundleUser {
-  /** Fills an empty folder, and answers the path that jobs are given. */
-  unpack(folder: string, bundle: Bundle): string | Promise<string>;
+  /** Prepares the folder that the bundle's own is made in. */
+  parentOf(bundle: Bundle): string;
+  /** Fills an empty folder. */
+  unpack(folder: string, bundle: Bundle): void | Promise<void>;
   /** The jobs that have not ended. Their bundles stay, even beyond the limit. */
   jobs(): Job[];
 }
@@ -29,7 +30,7 @@ export class BundleCache {
   private uses = 0;
 
   constructor(
-    private readonly options: Pick<RuntimeOptions, "cacheFolder" | "loadBundle">,
+    private readonly options: Pick<RuntimeOptions, "loadBundle">,
     private readonly user: BundleUser,
   ) {}
 
@@ -38,7 +39,7 @@ export class BundleCache {
     const known = this.unpacked.get(hash);
     if (known) {
       known.usedAt = ++this.uses;
-      return known.path;
+      return known.folder;
     }
     const path = this.unpacking.get(hash) ?? this.unpack(hash).finally(() => this.unpacking.delete(hash));
     this.unpacking.set(hash, path);
@@ -46,25 +47,22 @@ export class BundleCache {
   }
 
   /** For one that a cleaner of temporary files has damaged. It may have been unpacked again since, at another path. */
-  discard(hash: string, path: string): void {
-    const known = this.unpacked.get(hash);
-    if (known?.path !== path) return;
+  discard(hash: string, folder: string): void {
+    if (this.unpacked.get(hash)?.folder !== folder) return;
     this.unpacked.delete(hash);
-    void removeScratch(known.folder);
+    void removeScratch(folder);
   }
 
   private async unpack(hash: string): Promise<string> {
     const bundle = await this.options.loadBundle(hash);
-    const parent = join(this.options.cacheFolder, "bundles");
-    await mkdir(parent, { recursive: true });
-    const folder = await mkdtemp(join(parent, `${hash}-`));
+    const folder = await mkdtemp(join(this.user.parentOf(bundle), `${hash}-`));
     try {
-      const path = await this.user.unpack(folder, bundle);
+      await this.user.unpack(folder, bundle);
       const files = [...Object.values(bundle.sources), ...Object.values(bundle.artifacts)];
       const bytes = files.reduce((sum, { length }) => sum + length, MIN_BUNDLE_BYTES);
-      this.unpacked.set(hash, { folder, path, bytes, usedAt: ++this.uses });
+      this.unpacked.set(hash, { folder, bytes, usedAt: ++this.uses });
       this.trim();
-      return path;
+      return folder;
     } catch (error) {
       await removeScratch(folder);
       throw error;
@@ -77,9 +75,9 @@ export class BundleCache {
     if (excess <= 0) return;
     const needed = new Set(this.user.jobs().map(({ code }) => code?.bundle));
     const spare = [...this.unpacked].filter(([hash]) => !needed.has(hash));
-    for (const [hash, { path, bytes }] of spare.sort(([, one], [, other]) => one.usedAt - other.usedAt)) {
+    for (const [hash, { folder, bytes }] of spare.sort(([, one], [, other]) => one.usedAt - other.usedAt)) {
       if (excess <= 0) return;
-      this.discard(hash, path);
+      this.discard(hash, folder);
       excess -= bytes;
     }
   }

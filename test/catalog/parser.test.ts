@@ -1,10 +1,10 @@
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseFolder } from "../../src/catalog/parse-folder.js";
 import { installed } from "../../src/installation.js";
-import { unpackInto } from "../../src/runtimes/node/unpack.js";
+import { linkPackages, unpackInto } from "../../src/runtimes/node/unpack.js";
 import { tempFolder, writeFiles } from "../support/folders.js";
 import { dagFile, HEADER, packageFiles, project, taskIds } from "./support.js";
 
@@ -16,7 +16,8 @@ async function runFirstTask(bundle, options) {
     const [dag] = (await loadDags(process.argv[1])).values();
     const [task] = dag.tasks.values();
     console.log(JSON.stringify(await task.run({}, {}).catch(failureOf)));`;
-  const folder = unpackInto(tempFolder(), bundle, options.dagsFolder);
+  const folder = mkdtempSync(join(linkPackages(bundle, options), "test-"));
+  unpackInto(folder, bundle, options.dagsFolder);
   return JSON.parse(
     execFileSync(process.execPath, ["--input-type=module", "-e", script, folder], { encoding: "utf8" }),
   );

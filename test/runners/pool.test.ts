@@ -1,5 +1,5 @@
 import { readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { httpServer } from "../support/http.js";
 import { dagFile, isAlive, startPool } from "./harness.js";
@@ -7,6 +7,12 @@ import { callbackJob, json } from "./jobs.js";
 
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 const patiently = { timeout: 60_000 };
+
+/** The folders of the bundles, which all use the same packages. */
+function unpacked({ cacheFolder }) {
+  const parent = join(cacheFolder, "linked", readdirSync(join(cacheFolder, "linked"))[0], "code");
+  return readdirSync(parent).flatMap((name) => (name === "node_modules" ? [] : join(parent, name)));
+}
 
 test("a runner is reused, but not by a fresh task or a callback, and ends when idle", async () => {
   const { run, pid, start, code } = await startPool({}, { idleMs: 3000 });
@@ -25,11 +31,10 @@ test("a runner is reused, but not by a fresh task or a callback, and ends when i
 test("a bundle is unpacked again after its folder was removed, or emptied", async () => {
   const { run, options } = await startPool({ one: "return 1" });
   const fresh = async () => (await run("one", { isolation: "fresh" })).value;
-  const bundles = join(options.cacheFolder, "bundles");
   await fresh();
   rmSync(options.cacheFolder, { recursive: true });
   expect(await Promise.all([fresh(), fresh()])).toEqual([1, 1]);
-  rmSync(join(bundles, readdirSync(bundles)[0], "code"), { recursive: true });
+  for (const name of readdirSync(unpacked(options)[0])) rmSync(join(unpacked(options)[0], name));
   expect(await fresh()).toBe(1);
 });
 
@@ -44,7 +49,7 @@ test("the bundles that have gone longest unused are removed, but never a running
     { loadBundle },
   );
   const version = (bundle) => ({ code: { ...code, bundle } });
-  const kept = () => readdirSync(join(options.cacheFolder, "bundles")).map((name) => name.split("-")[0]);
+  const kept = () => unpacked(options).map((folder) => basename(folder).split("-")[0]);
   await start(job("waits", version("busy"))).printed;
   for (const name of ["a", "b", "a", "c"]) await run("pid", version(name));
   await expect.poll(kept, patiently).toEqual(["a", "busy", "c"]);
@@ -63,6 +68,14 @@ test("a burst of quick tasks shares runners, and tasks that wait all get one", a
     });
   const waited = await times(12, () => run("wait", {}, { variable }));
   expect(new Set(waited.map(({ value }) => value)).size).toBe(12);
+});
+
+test("a bundle that is slow to load is not loaded by a runner for each job that waits for it", async () => {
+  const prelude = "const began = Date.now(); await sleep(1500); const loaded = Date.now();";
+  const { run } = await startPool({ load: "return { pid: process.pid, began, loaded }" }, { prelude });
+  const loads = (await times(32, () => run("load"))).map(({ value }) => value);
+  const firstEnd = Math.min(...loads.map(({ loaded }) => loaded));
+  expect(new Set(loads.filter(({ began }) => began < firstEnd).map(({ pid }) => pid)).size).toBeLessThan(10);
 });
 
 test("large values and service calls cross the pipes whole, and a refusal is the task's error", async () => {

@@ -1,10 +1,9 @@
 // Reads stack traces. A bundle's source map is read only when an error passes through it.
-import { readFileSync } from "node:fs";
 import { SourceMap, type SourceMapping } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { StackFrame } from "../../model/errors.js";
-import { CODE_FILE, MAP_FILE, SOURCES_FILE } from "./layout.js";
+import { CODE_FILE, manifestIn } from "./layout.js";
 
 const FRAME = /^\s+at (?:async )?(?:(.+?) \()?(.+):(\d+):(\d+)\)?$/;
 /** How Node begins the stack of an error in linking: the place, the line, and carets under the culprit. */
@@ -14,9 +13,8 @@ const MAX_LINE_LENGTH = 5000;
 type Mapper = (frame: StackFrame) => StackFrame | undefined;
 
 function mapperFor(folder: string): Mapper {
-  const read = (name: string): string => readFileSync(join(folder, name), "utf8");
-  const map = new SourceMap(JSON.parse(read(MAP_FILE)));
-  const sources: Record<string, string> = JSON.parse(read(SOURCES_FILE));
+  const manifest = manifestIn(folder);
+  const map = new SourceMap(JSON.parse(manifest.map));
   return (frame) => {
     const entry = map.findEntry(frame.line - 1, (frame.column ?? 1) - 1) as SourceMapping;
     // The bundler's own helpers have no source.
@@ -29,7 +27,7 @@ function mapperFor(folder: string): Mapper {
       // The bundler may have put a declaration ahead of the first line's code.
       column: line === 0 ? undefined : column + 1,
       own: true,
-      source: sources[file]?.split(/\r\n?|\n/)[line]?.trim(),
+      source: manifest.texts[file]?.split(/\r\n?|\n/)[line]?.trim(),
     };
   };
 }

@@ -1,11 +1,10 @@
 // What a Node bundle holds, in the store and unpacked. Stored bundles outlive upgrades, so this must stay readable.
+import { readFileSync } from "node:fs";
 import { isAbsolute, join, relative, sep } from "node:path";
 
 export const CODE_FILE = "millrace-bundle.mjs";
 export const MAP_FILE = "map.json";
 export const MANIFEST_FILE = "manifest.json";
-/** Only unpacked: the text of each module, by path. */
-export const SOURCES_FILE = "sources.json";
 /** The key, for `Symbol.for`, of the global function that a bundle calls to learn where it is. */
 export const PLACE_KEY = "millrace.place";
 
@@ -30,7 +29,16 @@ export interface Root {
   real: string;
 }
 
-export type UnpackedManifest = Manifest & { root: Root };
+export interface UnpackedManifest extends Manifest {
+  root: Root;
+  /** Of each module, by path. */
+  texts: Record<string, string>;
+  /** The source map, as JSON. */
+  map: string;
+}
+
+export const manifestIn = (folder: string): UnpackedManifest =>
+  JSON.parse(readFileSync(join(folder, MANIFEST_FILE), "utf8"));
 
 export const pinnedFile = (index: number): string => `pinned-${index}`;
 

@@ -1,22 +1,18 @@
 // Loads an unpacked bundle, in a parser or a runner.
-
-import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, sep } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { isRecord } from "../../model/values.js";
 import { type DagDefinition, DEFINITION } from "../../sdk/definition.js";
 import { type Interceptor, intercepting, replay } from "./file-access.js";
-import { absoluteIn, CODE_FILE, MANIFEST_FILE, PLACE_KEY, relativeTo, type UnpackedManifest } from "./layout.js";
+import { absoluteIn, CODE_FILE, manifestIn, PLACE_KEY, relativeTo, type UnpackedManifest } from "./layout.js";
 
 const EXPORT_DEPTH = 3;
 const { cache: required } = createRequire(import.meta.url);
 
-const manifestIn = (folder: string): UnpackedManifest => JSON.parse(readFileSync(join(folder, MANIFEST_FILE), "utf8"));
-
 /** What a bundle's code uses for `require` and for each module's `import.meta`. */
-function place(bundleUrl: string): { require: unknown; meta(module: string): object } {
-  const { root, file, packages } = manifestIn(dirname(fileURLToPath(bundleUrl)));
+function place(bundleUrl: string, manifest: UnpackedManifest): { require: unknown; meta(module: string): object } {
+  const { root, file, packages } = manifest;
   const linked = createRequire(bundleUrl);
   const requireFor = (specifier: string, module = file): NodeJS.Require =>
     Object.keys(packages).some((name) => `${specifier}/`.startsWith(`${name}/`))
@@ -52,7 +48,7 @@ let loading: Promise<unknown> = Promise.resolve();
 export function loadDags(folder: string, interceptor?: Interceptor): Promise<Map<string, DagDefinition>> {
   const load = async (): Promise<Map<string, DagDefinition>> => {
     const manifest = manifestIn(folder);
-    Object.assign(globalThis, { [Symbol.for(PLACE_KEY)]: place });
+    Object.assign(globalThis, { [Symbol.for(PLACE_KEY)]: (url: string) => place(url, manifest) });
     // Another version may have required the same local file, with other content.
     for (const path of Object.keys(required)) {
       const pinned = Object.hasOwn(manifest.findings, relativeTo(manifest.root, path));

@@ -1,52 +1,60 @@
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Bundle } from "../runtime.js";
-import { MANIFEST_FILE, type Manifest, pinnedFile, SOURCES_FILE, type UnpackedManifest } from "./layout.js";
+import type { Bundle, RuntimeOptions } from "../runtime.js";
+import { CODE_FILE, MANIFEST_FILE, MAP_FILE, type Manifest, pinnedFile, type UnpackedManifest } from "./layout.js";
 import { findPackage, packageFolders, rootOf } from "./packages.js";
-
-type Links = [path: string, target: string | undefined][];
 
 const CODE_FOLDER = "code";
 const decoder = new TextDecoder();
 
-/** Packages are linked in, so that Node resolves them by its own rules, as they are installed on this machine. */
-function plan(bundle: Bundle, dagsFolder: string): { manifest: UnpackedManifest; links: Links } {
-  const stored: Manifest = JSON.parse(decoder.decode(bundle.artifacts[MANIFEST_FILE]));
+const manifestOf = ({ artifacts }: Bundle): Manifest => JSON.parse(decoder.decode(artifacts[MANIFEST_FILE]));
+
+/**
+ * Where a bundle's own folder goes. Its packages are linked in there, so that Node resolves them by its own rules, as
+ * they are installed on this machine. Bundles share the links, which cost more to make than a DAG does to load.
+ */
+export function linkPackages(
+  bundle: Bundle,
+  { dagsFolder, cacheFolder }: Pick<RuntimeOptions, "dagsFolder" | "cacheFolder">,
+): string {
+  const { file, packages } = manifestOf(bundle);
   const root = rootOf(dagsFolder);
-  const links: Links = Object.entries(stored.packages).map(([alias, { name, importer }]) => [
+  const links = Object.entries(packages).map(([alias, { name, importer }]): [string, string | undefined] => [
     join(CODE_FOLDER, "node_modules", alias),
     findPackage(root, name, importer),
   ]);
   // For imports whose name is computed.
-  links.push(["node_modules", packageFolders(root, stored.file).find(existsSync)]);
-  return { manifest: { ...stored, root }, links };
-}
-
-/** Writes the bundle into an empty folder. Answers what `loadDags` takes. */
-export function unpackInto(folder: string, bundle: Bundle, dagsFolder: string): string {
-  const { manifest, links } = plan(bundle, dagsFolder);
-  const code = join(folder, CODE_FOLDER);
-  const pinned = Object.entries(manifest.findings).flatMap(([path, finding], index) =>
-    finding.kind === "file" && finding.pinned ? [[pinnedFile(index), bundle.sources[path]] as const] : [],
-  );
-  const texts = Object.entries(bundle.sources)
-    .filter(([path]) => /\.[cm]?[jt]sx?$/.test(path))
-    .map(([path, content]) => [path, decoder.decode(content)]);
-  const files = {
-    ...bundle.artifacts,
-    ...Object.fromEntries(pinned),
-    [SOURCES_FILE]: JSON.stringify(Object.fromEntries(texts)),
-    [MANIFEST_FILE]: JSON.stringify(manifest),
-  };
-  mkdirSync(code, { recursive: true });
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(code, name), content);
+  links.push(["node_modules", packageFolders(root, file).find(existsSync)]);
+  const hash = createHash("sha256").update(JSON.stringify(links.sort())).digest("hex");
+  const folder = join(cacheFolder, "linked", hash.slice(0, 16));
+  mkdirSync(join(folder, CODE_FOLDER), { recursive: true });
   for (const [path, target] of links) {
-    if (!target) continue;
+    if (!target || existsSync(join(folder, path))) continue;
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     symlinkSync(target, join(folder, path), "junction");
   }
-  return code;
+  return join(folder, CODE_FOLDER);
+}
+
+/** Writes the bundle into an empty folder within that of `linkPackages`, for `loadDags`. */
+export function unpackInto(folder: string, bundle: Bundle, dagsFolder: string): void {
+  const { sources, artifacts } = bundle;
+  const stored = manifestOf(bundle);
+  const write = (name: string, content: string | Uint8Array = ""): void => writeFileSync(join(folder, name), content);
+  for (const [index, [path, finding]] of Object.entries(stored.findings).entries()) {
+    if (finding.kind === "file" && finding.pinned) write(pinnedFile(index), sources[path]);
+  }
+  const modules = Object.entries(sources).filter(([path]) => /\.[cm]?[jt]sx?$/.test(path));
+  const manifest: UnpackedManifest = {
+    ...stored,
+    root: rootOf(dagsFolder),
+    texts: Object.fromEntries(modules.map(([path, content]) => [path, decoder.decode(content)])),
+    map: decoder.decode(artifacts[MAP_FILE]),
+  };
+  write(CODE_FILE, artifacts[CODE_FILE]);
+  write(MANIFEST_FILE, JSON.stringify(manifest));
 }
 
 /** A cleaner of temporary files may have removed the folder, or emptied it. */
-export const isUnpacked = (code: string): boolean => existsSync(join(code, MANIFEST_FILE));
+export const isUnpacked = (folder: string): boolean => existsSync(join(folder, MANIFEST_FILE));

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { mkdirSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { DagSpec } from "../../model/dag.js";
@@ -17,10 +18,15 @@ export function bundleOf(sources: Bundle["sources"], dags: DagSpec[]): Bundle {
   return { hash: hash.digest("hex"), sources, artifacts: {} };
 }
 
-export async function unpackInto(folder: string, { sources }: Bundle): Promise<string> {
+export function bundlesFolder(cacheFolder: string): string {
+  const folder = join(cacheFolder, "python", "bundles");
+  mkdirSync(folder, { recursive: true });
+  return folder;
+}
+
+export async function unpackInto(folder: string, { sources }: Bundle): Promise<void> {
   for (const [path, content] of Object.entries(sources)) {
     await mkdir(dirname(join(folder, path)), { recursive: true });
     await writeFile(join(folder, path), content);
   }
-  return folder;
 }

@@ -7,7 +7,7 @@ import type { Job, Outcome } from "../../model/jobs.js";
 import { BundleCache } from "../bundle-cache.js";
 import type { Execution, JobHost, ParseResult, RuntimeOptions } from "../runtime.js";
 import { failed } from "../stops.js";
-import { unpackInto } from "./bundles.js";
+import { bundlesFolder, unpackInto } from "./bundles.js";
 import { runInFork } from "./forked-job.js";
 import { parseInFork, unloadable } from "./parse.js";
 import { Triggerer } from "./triggerer.js";
@@ -27,7 +27,11 @@ export class PythonRuntime {
   private closed = false;
 
   constructor(private readonly options: RuntimeOptions) {
-    this.bundles = new BundleCache(options, { unpack: unpackInto, jobs: () => [...this.running.keys()] });
+    this.bundles = new BundleCache(options, {
+      parentOf: () => bundlesFolder(options.cacheFolder),
+      unpack: unpackInto,
+      jobs: () => [...this.running.keys()],
+    });
   }
 
   async parse(file: string): Promise<ParseResult> {

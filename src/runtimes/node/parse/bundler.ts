@@ -52,27 +52,30 @@ function withMeta(source: string, path: string): string {
   return `var __meta = __place.meta(${JSON.stringify(path)});${source.replace(/^#!.*/, "")}`;
 }
 
-function keepSources(build: PluginBuild, root: Root, { sources }: Compilation): void {
-  build.onLoad({ filter: /./, namespace: "file" }, ({ path }) => {
-    const name = relativeTo(root, path);
-    const content = readFileSync(path);
-    sources[name] = content;
-    const refuse = (problem: string): { errors: { text: string }[] } => ({ errors: [{ text: `${name} ${problem}` }] });
-    const code = CODE_LOADERS[extname(path)];
-    const loader = code ?? DATA_LOADERS[extname(path)];
-    if (!loader) {
-      const importable = Object.keys(DATA_LOADERS).join(", ");
-      return refuse(`cannot be imported: only code and ${importable} files can. Read it with node:fs.`);
-    }
-    if (content.length > MAX_FILE_BYTES) return { errors: [{ text: tooLarge(name, MAX_FILE_BYTES) }] };
-    let text: string;
-    try {
-      text = new TextDecoder("utf-8", { fatal: true }).decode(content);
-    } catch {
-      return refuse("is not UTF-8 text. Save it as UTF-8.");
-    }
-    return { contents: code ? withMeta(text, name) : text, loader };
-  });
+/** Reads a module, and keeps its source. */
+function readModule(
+  path: string,
+  root: Root,
+  { sources }: Compilation,
+): { contents: string; loader: Loader } | { errors: [{ text: string }] } {
+  const name = relativeTo(root, path);
+  const content = readFileSync(path);
+  sources[name] = content;
+  const refuse = (problem: string): { errors: [{ text: string }] } => ({ errors: [{ text: `${name} ${problem}` }] });
+  const code = CODE_LOADERS[extname(path)];
+  const loader = code ?? DATA_LOADERS[extname(path)];
+  if (!loader) {
+    const importable = Object.keys(DATA_LOADERS).join(", ");
+    return refuse(`cannot be imported: only code and ${importable} files can. Read it with node:fs.`);
+  }
+  if (content.length > MAX_FILE_BYTES) return { errors: [{ text: tooLarge(name, MAX_FILE_BYTES) }] };
+  let text: string;
+  try {
+    text = new TextDecoder("utf-8", { fatal: true }).decode(content);
+  } catch {
+    return refuse("is not UTF-8 text. Save it as UTF-8.");
+  }
+  return { contents: code ? withMeta(text, name) : text, loader };
 }
 
 function keepPackagesOut(build: PluginBuild, root: Root, { packages, searched }: Compilation): void {
@@ -99,8 +102,7 @@ function keepPackagesOut(build: PluginBuild, root: Root, { packages, searched }:
   }
 
   build.onResolve({ filter: /./ }, (request) => {
-    const { path, kind, resolveDir, pluginData } = request;
-    if (kind === "entry-point") return { path };
+    const { path, resolveDir, pluginData } = request;
     if (pluginData === BY_ESBUILD) return undefined;
     if (path.startsWith(".") || isAbsolute(path)) {
       const target = absoluteIn(root, relativeTo(root, resolve(resolveDir, path)));
@@ -122,13 +124,16 @@ export async function compile(root: Root, file: string, entry: string): Promise<
   const { build } = await import("esbuild");
   const compilation: Compilation = { sources: {}, artifacts: {}, packages: {}, searched: [] };
   const setup = (plugin: PluginBuild): void => {
-    keepSources(plugin, root, compilation);
+    plugin.onLoad({ filter: /./, namespace: "file" }, ({ path }) => readModule(path, root, compilation));
     keepPackagesOut(plugin, root, compilation);
   };
   try {
+    const source = readModule(entry, root, compilation);
+    if ("errors" in source) return { ...compilation, error: { file, message: source.errors[0].text } };
     const { outputFiles } = await build({
       absWorkingDir: root.real,
-      entryPoints: [entry],
+      // Given a path, esbuild would list the file's folder, which may hold thousands.
+      stdin: { ...source, sourcefile: entry, resolveDir: dirname(entry) },
       outfile: join(root.real, CODE_FILE),
       write: false,
       bundle: true,

@@ -1,15 +1,15 @@
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { createHash } from "node:crypto";
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
 import { type Failure, type ImportError, isDiskFull } from "../../../model/errors.js";
 import type { Bundle, Dependencies, ParseResult, Runtime, RuntimeOptions } from "../../runtime.js";
 import { absoluteIn, CODE_FILE, MANIFEST_FILE, type Manifest, type Root } from "../layout.js";
 import { ancestry, findPackage, packageFolders, rootOf } from "../packages.js";
-import { unpackInto } from "../unpack.js";
+import { linkPackages, unpackInto } from "../unpack.js";
 import { CODE_LOADERS, type Compilation, compile } from "./bundler.js";
 import type { Readings } from "./messages.js";
+import type { Loaded } from "./parser-process.js";
 import { ParserPool } from "./pool.js";
 
 const IMPORTS_MILLRACE = /\b(?:from|import|require)\s*(?:\(\s*)?["'`]millrace(?:\/[\w-]+)?["'`]/;
@@ -68,7 +68,21 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
   const pool = new ParserPool(options);
   const compiling = pLimit(COMPILES_AT_ONCE);
 
-  async function parse(file: string, scratch: string): Promise<ParseResult> {
+  async function load(file: string, root: Root, compilation: Compilation): Promise<Loaded> {
+    let folder: string | undefined;
+    try {
+      return await pool.load(() => {
+        const draft = bundleOf(file, compilation, { findings: {}, pinned: {}, digests: {} });
+        folder = mkdtempSync(join(linkPackages(draft, options), "parsing-"));
+        unpackInto(folder, draft, dagsFolder);
+        return { folder, file, root, cacheFolder: realpathSync(cacheFolder) };
+      });
+    } finally {
+      if (folder) rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  async function parse(file: string): Promise<ParseResult> {
     const root = rootOf(dagsFolder);
     const compilation = await compiling(() => compile(root, file, realpathSync(join(dagsFolder, file))));
     const own = [file, ...Object.keys(compilation.sources)].map((path) => absoluteIn(root, path));
@@ -80,10 +94,7 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
       return { error: compilation.error, dependencies: dependenciesOf(remedies(root, file, compilation), []) };
     }
 
-    const { result, paths, environment } = await pool.load(() => {
-      const draft = bundleOf(file, compilation, { findings: {}, pinned: {}, digests: {} });
-      return { folder: unpackInto(scratch, draft, dagsFolder), file, root, cacheFolder: realpathSync(cacheFolder) };
-    });
+    const { result, paths, environment } = await load(file, root, compilation);
     if (result.failure) {
       const cures = remedies(root, file, { ...compilation, searched: paths });
       return { error: importErrorOf(result.failure, file), dependencies: dependenciesOf(cures, environment) };
@@ -98,16 +109,13 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
     // Without its NULs a UTF-16 file is claimed too, and so gets an error that says how to save it.
     claims: (source) => IMPORTS_MILLRACE.test(source.replaceAll("\0", "")) || EXPORTS_DAG.test(source),
     async parse(file) {
-      const scratch = join(cacheFolder, "parsing", randomUUID());
       try {
-        return await parse(file, scratch);
+        return await parse(file);
       } catch (error) {
         // That is no fault of the file, which is parsed again.
         if (isDiskFull(error)) throw error;
         const dependencies = { paths: [join(dagsFolder, file)], environment: [] };
         return { error: { file, message: (error as Error).message }, dependencies };
-      } finally {
-        await rm(scratch, { recursive: true, force: true });
       }
     },
     close: () => pool.close(),

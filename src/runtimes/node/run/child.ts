@@ -23,7 +23,7 @@ const WIND_DOWN_MS = 100;
 /** It is counted in steps, so that one stall of the whole process does not use it up. */
 const WIND_DOWN_STEPS = 4;
 /** Modules cannot be unloaded, so a runner that has loaded this many versions makes way for a new one. */
-const MAX_BUNDLES = 32;
+const MAX_BUNDLES = 500;
 /** Every secret that a runner has seen is looked for in all later output. */
 const MAX_KEPT_SECRETS = 1000;
 

@@ -101,13 +101,21 @@ export class Lane {
     return rest;
   }
 
+  /** Then a fork would have to load the same code, and would take a core from a runner that is further on. */
+  private waitsOnlyForLoads(): boolean {
+    const loading = [...this.runners].flatMap(({ state, job }) => (state === "loading" ? [job?.code?.bundle] : []));
+    if (loading.length === 0 || this.runners.size < RUNNERS_FOR_QUICK_JOBS) return false;
+    return [...this.waiting].every(({ job }) => loading.includes(job.code?.bundle));
+  }
+
   private review(): void {
     const now = performance.now();
     let running = 0;
     let starting = 0;
     let stuck = true;
+    const loadMs = this.waitsOnlyForLoads() ? Number.POSITIVE_INFINITY : LOAD_MS;
     for (const { state, since, job } of this.runners) {
-      if (state === "starting" || (state === "loading" && now - since < LOAD_MS)) starting++;
+      if (state === "starting" || (state === "loading" && now - since < loadMs)) starting++;
       else if (state !== "retired") {
         running++;
         stuck &&= now - since > (job && this.quickTasks.has(nameOf(job)) ? QUICK_TASK_PATIENCE_MS : REVIEW_MS);

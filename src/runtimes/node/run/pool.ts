@@ -2,7 +2,7 @@ import type { Job, Outcome } from "../../../model/jobs.js";
 import { BundleCache } from "../../bundle-cache.js";
 import type { Execution, JobHost, RuntimeOptions } from "../../runtime.js";
 import { cancelled, failed } from "../../stops.js";
-import { unpackInto } from "../unpack.js";
+import { linkPackages, unpackInto } from "../unpack.js";
 import { Lane } from "./lane.js";
 import type { Done } from "./protocol.js";
 import { type Assignment, Runner } from "./runner.js";
@@ -40,6 +40,7 @@ class Pool implements RunnerPool {
     private readonly idleMs: number,
   ) {
     this.bundles = new BundleCache(options, {
+      parentOf: (bundle) => linkPackages(bundle, options),
       unpack: (folder, bundle) => unpackInto(folder, bundle, options.dagsFolder),
       jobs: () => [...this.notStarted(), ...this.runners.keys()].flatMap(({ job }) => job ?? []),
     });
