@@ -2,15 +2,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { bashTrue, connectPostgres, defer, startPostgres, tempDir } from "./harness.mjs";
 
 export const sizes = { sqlite: 2000, postgres: 2000, ipc: 10_000, shell: 200 };
 
 // Each returns a function that takes x to x + 1.
 const STEPS = {
-  async sqlite() {
-    const { default: Database } = await import("better-sqlite3");
-    const db = new Database(path.join(tempDir("sqlite"), "floor.db"));
+  sqlite() {
+    const db = new DatabaseSync(path.join(tempDir("sqlite"), "floor.db"));
     defer(() => db.close());
     db.exec("pragma journal_mode = wal; pragma synchronous = full; create table results (value int)");
     const insert = db.prepare("insert into results values (?)");

@@ -16,7 +16,7 @@ import { readPools } from "../store/history.js";
 import { DAG_PROCESSOR, LeaseLost, releaseLease, renewLease } from "../store/lease.js";
 import { repeat, sparingly } from "../timing.js";
 import { type Engine, keepOffice, type Log, type Term } from "./leadership.js";
-import { catalogSalt, type Platform } from "./platform.js";
+import { catalogOptions, type Platform } from "./platform.js";
 import { keepPruning } from "./retention.js";
 
 export type { Engine, Log };
@@ -51,14 +51,8 @@ function runtimesOf({ settings, database, environment, secrets }: Platform, cach
   });
 }
 
-function watchDags({ settings, database, environment, submit }: Platform, runtimes: Runtime[], log: Log): Catalog {
-  return startCatalog({
-    ...{ runtimes, database, submit, log, watch: true },
-    dagsFolder: settings.dagsFolder,
-    environment: taskEnvironment(environment),
-    check: settings.policy,
-    salt: catalogSalt(settings),
-  });
+function watchDags(platform: Platform, runtimes: Runtime[], log: Log): Catalog {
+  return startCatalog({ ...catalogOptions(platform), runtimes, log, watch: true });
 }
 
 /** Resolves when the lease has gone unrenewed for so long that another scheduler may be about to take it. */

@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import type { CatalogOptions } from "../catalog/catalog.js";
 import { installedVersion } from "../installation.js";
 import type { Changes } from "../model/changes.js";
 import type { Submit } from "../model/commands.js";
@@ -11,8 +12,7 @@ import { createFiles, type Files } from "../services/files.js";
 import { createLogs, type Logs } from "../services/logs.js";
 import { openCipher } from "../services/secrets/cipher.js";
 import { createSecrets, type Secrets } from "../services/secrets/secrets.js";
-import type { Environment } from "../settings/load.js";
-import { databaseLocation } from "../settings/load.js";
+import { databaseLocation, type Environment, taskEnvironment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import type { Cipher } from "../store/cipher.js";
 import type { Database } from "../store/database.js";
@@ -43,8 +43,17 @@ export function publicUrl({ baseUrl, host, port }: Settings): string {
   return baseUrl ?? `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }
 
-/** When this changes, every DAG file is parsed again. */
-export const catalogSalt = ({ policy, python }: Settings): string => `${installedVersion()} ${python} ${policy ?? ""}`;
+/** What every catalog of this installation is started with. */
+export function catalogOptions({
+  settings,
+  database,
+  environment,
+  submit,
+}: Platform): Omit<CatalogOptions, "runtimes" | "log" | "watch"> {
+  const { dagsFolder, policy, python } = settings;
+  const salt = `${installedVersion()} ${python} ${policy ?? ""}`;
+  return { database, submit, dagsFolder, environment: taskEnvironment(environment), check: policy, salt };
+}
 
 /** Opens the home, making it and bringing its database up to date as needed. */
 export async function openPlatform(settings: Settings, environment: Environment = process.env): Promise<Platform> {

@@ -4,8 +4,7 @@ import type { Submit } from "../model/commands.js";
 import type { Runtime } from "../runtimes/runtime.js";
 import { leaseBidder } from "../scheduler/lease.js";
 import type { Scheduler } from "../scheduler/scheduler.js";
-import { taskEnvironment } from "../settings/load.js";
-import { catalogSalt, type Platform } from "./platform.js";
+import { catalogOptions, type Platform } from "./platform.js";
 
 /** Shorter than the lease's first beat, so that nobody takes the stand-in for a server. */
 const TERM_MS = 1000;
@@ -42,15 +41,8 @@ export async function refreshDags(
   platform: Platform,
   { runtimes, force, log }: { runtimes: Runtime[]; force: boolean; log(message: string): void },
 ): Promise<void> {
-  const { settings, database } = platform;
   const { submit, end } = standIn(platform);
-  const catalog = startCatalog({
-    ...{ database, submit, runtimes, log, force, watch: false },
-    dagsFolder: settings.dagsFolder,
-    environment: taskEnvironment(platform.environment),
-    check: settings.policy,
-    salt: catalogSalt(settings),
-  });
+  const catalog = startCatalog({ ...catalogOptions(platform), submit, runtimes, log, force, watch: false });
   try {
     await catalog.ready;
   } finally {

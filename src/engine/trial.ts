@@ -9,7 +9,6 @@ import { Refusal } from "../model/errors.js";
 import type { Job, Outcome, TaskJob } from "../model/jobs.js";
 import type { AssetEventRecord, CallbackRecord, InstanceRecord, RunRecord } from "../model/records.js";
 import { didYouMean } from "../model/suggest.js";
-import type { StoredValue } from "../model/values.js";
 import type { LogWriter, TaskService } from "../runtimes/runtime.js";
 import { leaseBidder } from "../scheduler/lease.js";
 import { Scheduler } from "../scheduler/scheduler.js";
@@ -17,6 +16,7 @@ import { createSecrets } from "../services/secrets/secrets.js";
 import { type TaskBackend, taskServiceFor } from "../services/task-service.js";
 import type { Cipher } from "../store/cipher.js";
 import { openDatabase } from "../store/open.js";
+import { type InstanceWithValues, Journal } from "./journal.js";
 
 export type TrialAnswer = Pick<CommandInput<"respond">, "approved" | "user" | "note">;
 
@@ -46,7 +46,7 @@ export interface TrialOptions extends Pick<TaskBackend, "files" | "secrets"> {
 export interface TrialResult {
   run: RunRecord;
   /** In the graph's order, then by index. */
-  instances: (InstanceRecord & { values: Map<string, StoredValue> })[];
+  instances: InstanceWithValues[];
   assetEvents: AssetEventRecord[];
   callbacks: CallbackRecord[];
   triggered: CommandInput<"trigger">[];
@@ -55,51 +55,6 @@ export interface TrialResult {
 /** Nothing leaves memory, so there is nothing to encrypt. */
 const NO_CIPHER: Cipher = { seal: (text) => text, open: (sealed) => sealed };
 const TAIL_LENGTH = 4000;
-
-const nameOf = ({ runKey, taskId, mapIndex }: Pick<InstanceRecord, "runKey" | "taskId" | "mapIndex">): string =>
-  `${runKey} ${taskId} ${mapIndex}`;
-
-/** Follows the commits, so that the result needs no query. */
-class Journal {
-  readonly runs = new Map<number, RunRecord>();
-  readonly instances = new Map<string, InstanceRecord>();
-  readonly values = new Map<string, Map<string, StoredValue>>();
-  readonly assetEvents: AssetEventRecord[] = [];
-  readonly callbacks = new Map<number, CallbackRecord>();
-  /** The instances that wait for a person's answer. */
-  readonly asking = new Set<string>();
-
-  note(changes: Changes): void {
-    for (const { instance, key, value } of changes.values) {
-      const values = (key === undefined ? undefined : this.values.get(nameOf(instance))) ?? new Map();
-      if (value) values.set(key, value);
-      else values.delete(key);
-      this.values.set(nameOf(instance), values);
-    }
-    for (const key of changes.removedInstances) this.instances.delete(nameOf(key));
-    for (const instance of changes.instances) {
-      const name = nameOf(instance);
-      this.instances.set(name, instance);
-      this.asking[instance.state === "awaiting_input" ? "add" : "delete"](name);
-    }
-    for (const run of changes.runs) this.runs.set(run.key, run);
-    for (const callback of changes.callbacks) this.callbacks.set(callback.id, callback);
-    for (const event of changes.assetEvents) this.assetEvents.push(event);
-  }
-
-  get settled(): boolean {
-    const runsEnded = [...this.runs.values()].every(({ endedAt }) => endedAt !== null);
-    return runsEnded && [...this.callbacks.values()].every(({ state }) => state !== "owed");
-  }
-
-  instancesOf(runKey: number, spec: DagSpec): TrialResult["instances"] {
-    const order = new Map(spec.tasks.map(({ id }, index) => [id, index]));
-    return [...this.instances.values()]
-      .filter((instance) => instance.runKey === runKey)
-      .sort((a, b) => (order.get(a.taskId) ?? 0) - (order.get(b.taskId) ?? 0) || a.mapIndex - b.mapIndex)
-      .map((instance) => ({ ...instance, values: this.values.get(nameOf(instance)) ?? new Map() }));
-  }
-}
 
 function withFakes(executor: Executor, { fake, given, run }: TrialOptions): Executor {
   return {
@@ -183,10 +138,17 @@ export async function runTrial(options: TrialOptions): Promise<TrialResult> {
     },
   });
   const scheduler: Scheduler = new Scheduler({
-    ...{ epoch, database, cipher: NO_CIPHER, executor: withFakes(executor, options) },
+    epoch,
+    database,
+    cipher: NO_CIPHER,
+    executor: withFakes(executor, options),
     // Moving on to a time-out or deadline would leave no time to answer in.
     skipsWaits: () => options.skipWaits && journal.asking.size === 0,
-    ...{ parallelism: options.parallelism, queues: {}, alerts: [], trial: true, baseUrl: () => "" },
+    parallelism: options.parallelism,
+    queues: {},
+    alerts: [],
+    trial: true,
+    baseUrl: () => "",
     logs: { tail: async (ref) => tails.get(JSON.stringify(ref)) ?? "" },
   });
 

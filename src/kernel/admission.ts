@@ -64,7 +64,7 @@ function createAssetRun(state: State, dag: Dag): void {
 
 /** A run that can only wait for its queued predecessor gives up its place to it; otherwise neither would ever end. */
 function yieldToThePast(state: State, dag: Dag): void {
-  for (const run of dag.active) {
+  for (const run of dag.linked) {
     const { previous } = run;
     if (previous?.record.state !== "queued" || run.busy > 0 || run.attempts > 0) continue;
     if (!isDue(state, previous)) {

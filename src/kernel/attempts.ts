@@ -2,12 +2,12 @@
 import { DEFAULT_QUEUE } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
 import type { CodeRef, Outcome } from "../model/jobs.js";
-import { type CallbackRecord, confOf, type Details } from "../model/records.js";
+import { type CallbackRecord, confOf, type Details, nameOfInstance } from "../model/records.js";
 import type { StoredValue } from "../model/values.js";
 import { settleCallback } from "./callbacks.js";
 import type { Attempt, Instance, Purpose, Run } from "./entities.js";
 import { missingInput, sourcesOf } from "./inputs.js";
-import { park, placeOf, setState } from "./instances.js";
+import { park, setState } from "./instances.js";
 import { activate, stopRun } from "./runs.js";
 import type { State } from "./state.js";
 import { beginTry, failForGood, hasRetriesLeft, resume, settleTry } from "./tries.js";
@@ -179,7 +179,7 @@ export function exit(state: State, token: string): void {
     if (run.needsParams) state.unparsedRuns.add(run);
   } else {
     purpose.instance.attempt = undefined;
-    if (run.departing.size > 0) run.departing.delete(placeOf(purpose.instance));
+    if (run.departing.size > 0) run.departing.delete(nameOfInstance(purpose.instance.record));
     if (!purpose.instance.dropped) park(state, purpose.instance);
   }
 }

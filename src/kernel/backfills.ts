@@ -39,9 +39,24 @@ export function planBackfill(state: State, request: BackfillRequest): BackfillRe
     throw new Refusal("invalid", `"${dagId}" has tasks that depend on the past, so it cannot be backfilled backwards.`);
   }
   return {
-    ...{ id: 0, dagId, from, to, backwards, reprocess, maxActiveRuns, conf: request.conf ?? "{}" },
-    ...{ user: request.user ?? null, paused: false, cancelled: false, cursor: null, exhausted: false },
-    ...{ created: 0, skipped: 0, skippedLive: 0, createdAt: state.now, completedAt: null },
+    id: 0,
+    dagId,
+    from,
+    to,
+    backwards,
+    reprocess,
+    maxActiveRuns,
+    conf: request.conf ?? "{}",
+    user: request.user ?? null,
+    paused: false,
+    cancelled: false,
+    cursor: null,
+    exhausted: false,
+    created: 0,
+    skipped: 0,
+    skippedLive: 0,
+    createdAt: state.now,
+    completedAt: null,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { CommandInput } from "../model/commands.js";
 import type { DagSpec } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
-import { type InstanceRecord, isFinal, type VersionRecord } from "../model/records.js";
+import { type InstanceRecord, isFinal, nameOfInstance, type VersionRecord } from "../model/records.js";
 import type { Instance, Run, Task } from "./entities.js";
 import { graphOf } from "./graph.js";
 import { cancel, retireTry, setState } from "./instances.js";
@@ -59,8 +59,8 @@ export function planClear(run: Run, request: Request): Instance[] {
 export function planAdditions(run: Run, request: Request, instances: Instance[]): InstanceRecord[] {
   const version = versionFor(run, request);
   if (instances.length === 0 || version.id === run.version.id) return [];
-  const listed = new Set(instances.map(({ record }) => `${record.mapIndex}/${record.taskId}`));
-  return addedBy(run, version).filter(({ mapIndex, taskId }) => !listed.has(`${mapIndex}/${taskId}`));
+  const listed = new Set(instances.map(({ record }) => nameOfInstance(record)));
+  return addedBy(run, version).filter((record) => !listed.has(nameOfInstance(record)));
 }
 
 export function reset(state: State, instance: Instance): void {

@@ -29,6 +29,8 @@ export class Dag {
   readonly queue = new TinyQueue<Run>([], startOrder);
   /** The runs that count against `maxActiveRuns`: running, or ended with a process still being stopped. */
   readonly active = new Set<Run>();
+  /** Those of them whose `previous` has been looked up. */
+  readonly linked = new Set<Run>();
   /** How many are queued or running. */
   readonly live: Record<RunType, number> = { scheduled: 0, manual: 0, backfill: 0, asset_triggered: 0 };
   /** Asset events that no run has taken, by asset. */
@@ -56,7 +58,7 @@ export class Run {
   busy = 0;
   attempts = 0;
   storedAsEnded: boolean;
-  /** Dropped instances whose processes are still being stopped, by `placeOf`. */
+  /** Dropped instances whose processes are still being stopped, by `nameOfInstance`. */
   readonly departing = new Map<string, Instance>();
   parsingParams: Attempt | undefined;
   /** For `dependsOnPast`: undefined until it has been looked up. */

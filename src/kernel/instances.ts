@@ -1,5 +1,5 @@
 // The one place where an instance changes state, so that every tally follows and whoever waits on it is stirred.
-import { type InstanceRecord, type InstanceState, isFinal } from "../model/records.js";
+import { type InstanceRecord, type InstanceState, isFinal, nameOfInstance } from "../model/records.js";
 import { type Attempt, Instance, type Task } from "./entities.js";
 import type { State } from "./state.js";
 import { seenIn, UNFINISHED } from "./trigger-rules.js";
@@ -94,12 +94,11 @@ export function setState(state: State, instance: Instance, to: InstanceState, wa
   if (to === "none") state.stirredInstances.add(instance);
 }
 
-export const placeOf = ({ record }: Instance): string => `${record.mapIndex}/${record.taskId}`;
-
 /** Makes a stored or new instance part of its task. */
 export function attach(state: State, task: Task, instance: Instance): void {
   // One that takes a dropped instance's place waits for that one's process as for its own.
-  const attempt = task.run.departing.size > 0 ? task.run.departing.get(placeOf(instance))?.attempt : undefined;
+  const attempt =
+    task.run.departing.size > 0 ? task.run.departing.get(nameOfInstance(instance.record))?.attempt : undefined;
   if (attempt) {
     Object.assign(attempt.purpose, { instance });
     instance.attempt = attempt;
@@ -157,7 +156,7 @@ export function cancel(state: State, attempt: Attempt | undefined, reason: strin
 /** Takes an instance out of play, without accounting for it. */
 export function abandon(state: State, instance: Instance, reason: string): void {
   cancel(state, instance.attempt, reason);
-  if (instance.attempt) instance.task.run.departing.set(placeOf(instance), instance);
+  if (instance.attempt) instance.task.run.departing.set(nameOfInstance(instance.record), instance);
   instance.dropped = true;
   instance.ticket = 0;
   state.timers.set(instance, null);

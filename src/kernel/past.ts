@@ -13,6 +13,7 @@ export function forgetPast(state: State, run: Run): void {
     state.spentRuns.add(run.previous);
   }
   run.previous = undefined;
+  run.dag.linked.delete(run);
 }
 
 export function stirDependents(state: State, run: Run): void {
@@ -22,6 +23,7 @@ export function stirDependents(state: State, run: Run): void {
 export function linkPast(state: State, run: Run, previous: Run | null): void {
   forgetPast(state, run);
   run.previous = previous;
+  run.dag.linked.add(run);
   previous?.followers.add(run);
   stirDependents(state, run);
   state.stirredRuns.add(run);
@@ -29,8 +31,8 @@ export function linkPast(state: State, run: Run, previous: Run | null): void {
 
 /** A run has been made or deleted, so later runs may have another one before them. */
 export function reconsiderPasts(state: State, changed: Run): void {
-  for (const run of changed.dag.active) {
-    if (run.previous === undefined || run.date <= changed.date) continue;
+  for (const run of changed.dag.linked) {
+    if (run.date <= changed.date) continue;
     forgetPast(state, run);
     followPast(state, run);
     stirDependents(state, run);

@@ -106,6 +106,9 @@ export interface InstanceKey {
   mapIndex: number;
 }
 
+/** A key for a `Map` or `Set`. */
+export const nameOfInstance = ({ runKey, mapIndex, taskId }: InstanceKey): string => `${runKey} ${mapIndex} ${taskId}`;
+
 /** What a task asks, when that is more than whether to go on. */
 export interface Question {
   subject: string;

@@ -2,7 +2,7 @@
 import type { InputSource, Launch } from "../kernel/effects.js";
 import type { Changes } from "../model/changes.js";
 import type { CallbackJob, Job, JobInput, TaskJob } from "../model/jobs.js";
-import type { CallbackRecord, InstanceKey } from "../model/records.js";
+import { type CallbackRecord, nameOfInstance } from "../model/records.js";
 import { RESULT_KEY, type StoredValue } from "../model/values.js";
 import type { Logs } from "../services/logs.js";
 import type { Cipher } from "../store/cipher.js";
@@ -39,13 +39,10 @@ export async function inputFrom(
 /** Results by where they are stored. A task's inputs were usually written by the very commit that starts it. */
 type Results = ReadonlyMap<string, StoredValue | null>;
 
-const placeOf = (runKey: number, { taskId, mapIndex }: Omit<InstanceKey, "runKey">): string =>
-  `${runKey} ${mapIndex} ${taskId}`;
-
 export function resultsIn({ values }: Changes): Results {
   const results = new Map<string, StoredValue | null>();
   for (const { instance, key = RESULT_KEY, value } of values) {
-    if (key === RESULT_KEY) results.set(placeOf(instance.runKey, instance), value);
+    if (key === RESULT_KEY) results.set(nameOfInstance(instance), value);
   }
   return results;
 }
@@ -55,10 +52,13 @@ async function taskJob(
   { sources, ...launch }: Launch & { kind: "task" },
   known?: Results,
 ): Promise<TaskJob> {
+  const runKey = launch.run.key;
   const inputs: TaskJob["inputs"] = {};
   for (const [name, source] of Object.entries(sources)) {
-    const value = source.kind === "value" && known?.get(placeOf(launch.run.key, source));
-    inputs[name] = value ? { kind: "value", value } : await inputFrom(from, launch.run.key, source);
+    const value =
+      source.kind === "value" &&
+      known?.get(nameOfInstance({ runKey, taskId: source.taskId, mapIndex: source.mapIndex }));
+    inputs[name] = value ? { kind: "value", value } : await inputFrom(from, runKey, source);
   }
   return Object.assign(launch, { inputs });
 }

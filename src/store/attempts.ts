@@ -2,23 +2,14 @@
 // attempt. In between, every change is one conditional update, so a claim, an outcome and a revocation exclude each other.
 import { type Expression, type SqlBool, sql } from "kysely";
 import type { Queries, Session } from "./database.js";
-import { prepared, upserter } from "./prepared.js";
+import { isListed, listed, prepared, upserter } from "./prepared.js";
 import type { Row } from "./rows.js";
 
 export type AttemptRow = Row<"attempts">;
 export type OpenAttempt = Omit<AttemptRow, "launch" | "outcome">;
 
-/** A JSON list as a table `given` of `value`s, so that one compiled statement takes any number. */
-function listed(dialect: Session["dialect"], list: string): Expression<unknown> {
-  return dialect === "sqlite"
-    ? sql`json_each(${list}) as given`
-    : sql`json_array_elements_text(cast(${list} as json)) as given`;
-}
-
-function among(dialect: Session["dialect"], tokens: string): Expression<SqlBool> {
-  const values = sql`select value from ${listed(dialect, tokens)}`;
-  return dialect === "sqlite" ? sql`token in (${values})` : sql`token = any(array(${values}))`;
-}
+const among = (dialect: Session["dialect"], tokens: string): Expression<SqlBool> =>
+  isListed(dialect, "token", "text", tokens);
 
 const unended = (queries: Queries) => queries.updateTable("attempts").where("outcome", "is", null);
 

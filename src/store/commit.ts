@@ -13,9 +13,9 @@ const INSTANCE = ["run_key", "task_id", "map_index"] as const;
 const upsert = {
   counters: upserter("counters", ["id"]),
   versions: upserter("versions", ["id"]),
-  assets: upserter("assets", ["uri"], ["created_at"]),
+  assets: upserter("assets", ["uri"], { fixed: ["created_at"] }),
   dags: upserter("dags", ["id"]),
-  runs: upserter("runs", ["key"], ["dag_id", "run_id", "logical_date", "run_after", "conf"]),
+  runs: upserter("runs", ["key"], { fixed: ["dag_id", "run_id", "logical_date", "run_after", "conf"] }),
   instances: upserter("instances", [...INSTANCE]),
   tries: upserter("tries", [...INSTANCE, "try_number"]),
   pools: upserter("pools", ["name"]),

@@ -7,9 +7,9 @@ import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
 import { inChunks, prepared } from "./prepared.js";
 import { backfillOf, dagOf, deliveryOf, instanceOf, poolOf, runOf, versionOf } from "./rows.js";
+import { RUN_DATE } from "./schema.js";
 
-/** Spelt as in the index on it. */
-const DATE = sql<number>`coalesce(logical_date, run_after)`;
+const DATE = sql.raw<number>(RUN_DATE);
 
 export async function readVersions({ queries }: Session, ids: number[]): Promise<VersionRecord[]> {
   const versions: VersionRecord[] = [];

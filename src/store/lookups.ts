@@ -7,11 +7,10 @@ import type { StoredValue } from "../model/values.js";
 import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
 import { dagOf, partitionOf, runOf, storedValueOf } from "./rows.js";
-import type { Tables } from "./schema.js";
+import { RUN_DATE, type Tables } from "./schema.js";
 import { checkGatheredSize } from "./xcoms.js";
 
-/** Spelt as in the index on it. */
-const DATE = sql<number>`coalesce(logical_date, run_after)`;
+const DATE = sql.raw<number>(RUN_DATE);
 const ALL = Number.MAX_SAFE_INTEGER;
 
 type Query<Table extends keyof Tables> = SelectQueryBuilder<Tables, Table, object>;

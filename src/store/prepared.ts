@@ -1,5 +1,5 @@
 // Statements on the path of every task are built once. Building one costs twenty times as much as running it.
-import type { Compilable } from "kysely";
+import { type Compilable, type Expression, type SqlBool, sql } from "kysely";
 import type { Queries, Session } from "./database.js";
 import type { NewRow } from "./rows.js";
 import type { Tables } from "./schema.js";
@@ -30,16 +30,47 @@ export function prepared<Arguments extends object, Result>(
   };
 }
 
+/** A JSON list as a table `given` of `value`s, so that one compiled statement takes any number. */
+export function listed(dialect: Session["dialect"], list: string): Expression<unknown> {
+  return dialect === "sqlite"
+    ? sql`json_each(${list}) as given`
+    : sql`json_array_elements_text(cast(${list} as json)) as given`;
+}
+
+/** Whether a column's value is in a JSON list. */
+export function isListed(
+  dialect: Session["dialect"],
+  column: string,
+  type: "text" | "bigint",
+  list: string,
+): Expression<SqlBool> {
+  const values = sql`select cast(value as ${sql.raw(type)}) from ${listed(dialect, list)}`;
+  return dialect === "sqlite"
+    ? sql`${sql.ref(column)} in (${values})`
+    : sql`${sql.ref(column)} = any(array(${values}))`;
+}
+
 const ROWS_PER_STATEMENT = 32;
+
+interface UpsertOptions<Column> {
+  /** Columns that never change. Leaving them out spares their indexes. */
+  fixed?: Column[];
+  /** A column that is added to, not replaced. */
+  summed?: Column;
+}
 
 /** Writes whole rows, replacing those with the same key. Every row must list its columns in the same order. */
 export function upserter<Table extends keyof Tables>(
   table: Table,
   key: (keyof Tables[Table] & string)[],
-  /** Columns that never change. Leaving them out spares their indexes. */
-  fixed: (keyof Tables[Table] & string)[] = [],
+  { fixed = [], summed }: UpsertOptions<keyof Tables[Table] & string> = {},
 ): (session: Session, rows: NewRow<Table>[]) => Promise<void> {
   const compiled = new WeakMap<Queries, string[]>();
+
+  function updated(column: string): Expression<unknown> {
+    const given = sql.ref(`excluded.${column}`);
+    return column === summed ? sql`${sql.ref(`${table}.${column}`)} + ${given}` : given;
+  }
 
   function compile(queries: Queries, rows: object[]): string {
     const unchanging: string[] = [...key, ...fixed];
@@ -50,9 +81,7 @@ export function upserter<Table extends keyof Tables>(
       .insertInto(table as "table")
       .values(rows as Record<string, unknown>[])
       .onConflict((conflict) =>
-        conflict
-          .columns(key)
-          .doUpdateSet(({ ref }) => Object.fromEntries(columns.map((column) => [column, ref(`excluded.${column}`)]))),
+        conflict.columns(key).doUpdateSet(Object.fromEntries(columns.map((column) => [column, updated(column)]))),
       )
       .compile().sql;
   }
@@ -62,11 +91,11 @@ export function upserter<Table extends keyof Tables>(
     compiled.set(session.queries, statements);
     for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT) {
       const chunk = rows.slice(start, start + ROWS_PER_STATEMENT);
-      const sql = statements[chunk.length] ?? compile(session.queries, chunk);
-      statements[chunk.length] = sql;
+      const text = statements[chunk.length] ?? compile(session.queries, chunk);
+      statements[chunk.length] = text;
       const parameters: unknown[] = [];
       for (const row of chunk) parameters.push(...Object.values(row));
-      await session.execute({ sql, parameters });
+      await session.execute({ sql: text, parameters });
     }
   };
 }

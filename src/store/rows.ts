@@ -142,8 +142,13 @@ export function runOf(row: Row<"runs">, cipher?: Cipher): RunRecord {
   };
 }
 
-export function instanceKeyColumns(key: InstanceKey): Pick<Row<"instances">, "run_key" | "task_id" | "map_index"> {
-  return { run_key: key.runKey, task_id: key.taskId, map_index: key.mapIndex };
+export function valueRow(
+  { runKey, taskId, mapIndex }: InstanceKey,
+  key: string,
+  at: number,
+  { encoding, value, sealed }: ValueColumns,
+): NewRow<"xcoms"> {
+  return { run_key: runKey, task_id: taskId, map_index: mapIndex, key, at, encoding, value, sealed };
 }
 
 export function tryRow(record: TryRecord): NewRow<"tries"> {

@@ -7,6 +7,9 @@ import type { InstanceState, Reprocess, RunState, RunType, TriggerSource } from 
 type JsonText = string;
 type Flag = 0 | 1;
 
+/** What runs are ordered by, spelt as in the index on it. */
+export const RUN_DATE = "coalesce(runs.logical_date, runs.run_after)";
+
 interface InstanceColumns {
   run_key: number;
   task_id: string;

@@ -3,7 +3,7 @@
 import { sql } from "kysely";
 import type { Changes } from "../model/changes.js";
 import type { Session } from "./database.js";
-import { inChunks } from "./prepared.js";
+import { isListed, prepared, upserter } from "./prepared.js";
 import type { Tables } from "./schema.js";
 
 type Tally = Tables["tallies"];
@@ -12,49 +12,28 @@ export const HOUR_MS = 3_600_000;
 /** The `hour` of the rows that count everything. The others count the runs that ended in one hour. */
 export const ALL_TIME = -1;
 
-const KEYS_PER_QUERY = 256;
-const ROWS_PER_INSERT = 256;
-const compiled = new WeakMap<Session["queries"], Map<string, string>>();
+const addTallies = upserter("tallies", ["kind", "hour", "dag_id", "subject", "state"], { summed: "count" });
 
-/** Compiles each statement once for each number of parameters. */
-function run<Row>(
-  session: Session,
-  name: string,
-  parameters: unknown[],
-  build: () => ReturnType<typeof sql>,
-): Promise<Row[]> {
-  const texts = compiled.get(session.queries) ?? new Map<string, string>();
-  const key = `${name} ${parameters.length}`;
-  const text = texts.get(key) ?? build().compile(session.queries).sql;
-  compiled.set(session.queries, texts.set(key, text));
-  return session.execute<Row>({ sql: text, parameters });
-}
-
-function countsOf(session: Session, keys: number[]): Promise<Tally[]> {
-  return run(
-    session,
-    "count",
-    keys,
-    () => sql`with ended as (select key, dag_id, type, state, ended_at / ${sql.lit(HOUR_MS)} as hour from runs
-        where key in (${sql.join(keys)}) and ended_at + 0 is not null)
-      select 'run' as kind, hour, dag_id, type as subject, state, 1 as count from ended
-      union all select 'task', hour, dag_id, task_id, instances.state, count(*) from ended cross join instances
-        where run_key = ended.key group by hour, dag_id, task_id, instances.state
-      union all select 'xcom', hour, dag_id, task_id, '', count(*) from ended cross join xcoms
-        where run_key = ended.key group by hour, dag_id, task_id`,
-  );
-}
+const countRuns = prepared((queries, { keys }: { keys: string }, dialect) => {
+  const counts = sql<Tally>`with ended as (select key, dag_id, type, state, ended_at / ${sql.lit(HOUR_MS)} as hour from runs
+      where ${isListed(dialect, "runs.key", "bigint", keys)} and ended_at + 0 is not null)
+    select 'run' as kind, hour, dag_id, type as subject, state, 1 as count from ended
+    union all select 'task', hour, dag_id, task_id, instances.state, count(*) from ended cross join instances
+      where run_key = ended.key group by hour, dag_id, task_id, instances.state
+    union all select 'xcom', hour, dag_id, task_id, '', count(*) from ended cross join xcoms
+      where run_key = ended.key group by hour, dag_id, task_id`;
+  return { compile: () => counts.compile(queries) };
+});
 
 async function collect(session: Session, keys: number[], sign: 1 | -1, into: Map<string, Tally>): Promise<void> {
-  const add = (tally: Tally, hour: number, subject: string): void => {
-    const name = `${tally.kind} ${hour} ${tally.state} ${tally.dag_id}\n${subject}`;
-    into.set(name, { ...tally, hour, subject, count: (into.get(name)?.count ?? 0) + sign * Number(tally.count) });
-  };
-  for (const some of inChunks(keys, KEYS_PER_QUERY)) {
-    for (const tally of await countsOf(session, some)) {
-      add(tally, ALL_TIME, tally.subject);
-      if (tally.kind !== "xcom") add(tally, Number(tally.hour), tally.kind === "run" ? tally.subject : "");
-    }
+  if (keys.length === 0) return;
+  function add({ kind, dag_id, state, count }: Tally, hour: number, subject: string): void {
+    const name = `${kind} ${hour} ${state} ${dag_id}\n${subject}`;
+    into.set(name, { kind, hour, dag_id, subject, state, count: (into.get(name)?.count ?? 0) + sign * count });
+  }
+  for (const tally of await countRuns(session, { keys: JSON.stringify(keys) })) {
+    add(tally, ALL_TIME, tally.subject);
+    if (tally.kind !== "xcom") add(tally, tally.hour, tally.kind === "run" ? tally.subject : "");
   }
 }
 
@@ -62,24 +41,14 @@ async function collect(session: Session, keys: number[], sign: 1 | -1, into: Map
 export async function keepingTallies(session: Session, changes: Changes, write: () => Promise<void>): Promise<void> {
   if (changes.runs.size + changes.removedRuns.length + changes.removedDags.length === 0) return write();
   const differences = new Map<string, Tally>();
-  await collect(session, [...new Set([...changes.revisedRuns, ...changes.removedRuns])], -1, differences);
+  await collect(session, [...changes.revisedRuns, ...changes.removedRuns], -1, differences);
   await write();
   const ended = [...changes.runs].flatMap(({ key, endedAt }) => (endedAt === null ? [] : key));
   await collect(session, ended, 1, differences);
-
-  const rows = [...differences.values()]
-    .filter(({ count }) => count !== 0)
-    .map(({ kind, hour, dag_id, subject, state, count }) => [kind, hour, dag_id, subject, state, count]);
-  for (const some of inChunks(rows, ROWS_PER_INSERT)) {
-    await run(
-      session,
-      "add",
-      some.flat(),
-      () => sql`insert into tallies (kind, hour, dag_id, subject, state, count)
-        values ${sql.join(some.map((row) => sql`(${sql.join(row)})`))}
-        on conflict (kind, hour, dag_id, subject, state) do update set count = tallies.count + excluded.count`,
-    );
-  }
+  await addTallies(
+    session,
+    [...differences.values()].filter(({ count }) => count !== 0),
+  );
   for (const dagId of changes.removedDags) {
     // A DAG that starts afresh may end a run in the same commit.
     await session.queries.deleteFrom("tallies").where("dag_id", "=", dagId).where("count", "=", 0).execute();

@@ -1,12 +1,12 @@
 import { sql } from "kysely";
 import type { ValueChange } from "../model/changes.js";
 import { Refusal } from "../model/errors.js";
-import type { InstanceKey } from "../model/records.js";
+import { type InstanceKey, nameOfInstance } from "../model/records.js";
 import type { StoredValue } from "../model/values.js";
 import type { Cipher } from "./cipher.js";
 import type { Session } from "./database.js";
 import { prepared, upserter } from "./prepared.js";
-import { instanceKeyColumns, type NewRow, storedValueOf, valueColumns } from "./rows.js";
+import { type NewRow, storedValueOf, valueColumns, valueRow } from "./rows.js";
 
 export interface ValueQuery {
   runKey: number;
@@ -34,8 +34,7 @@ export async function writeValues(session: Session, cipher: Cipher, changes: Val
   const rows = new Map<string, NewRow<"xcoms">>();
   for (const { instance, key, value, at } of changes) {
     if (key !== undefined && value) {
-      const name = `${instance.runKey} ${instance.taskId} ${instance.mapIndex} ${key}`;
-      rows.set(name, { ...instanceKeyColumns(instance), key, at, ...valueColumns(value, cipher) });
+      rows.set(`${nameOfInstance(instance)} ${key}`, valueRow(instance, key, at, valueColumns(value, cipher)));
       continue;
     }
     await upsertValues(session, [...rows.values()]);

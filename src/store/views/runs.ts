@@ -3,7 +3,7 @@ import type { RunRecord, RunState } from "../../model/records.js";
 import type { Session } from "../database.js";
 import { inChunks } from "../prepared.js";
 import { runOf } from "../rows.js";
-import type { Tables } from "../schema.js";
+import { RUN_DATE, type Tables } from "../schema.js";
 import { countEnded, isWholeHour, LIVE_RUNS, runsActiveSince } from "./counts.js";
 import {
   all,
@@ -46,8 +46,6 @@ export interface RunFilter {
   userSearch?: Search;
   confSearch?: Search;
 }
-
-const RUN_DATE = "coalesce(runs.logical_date, runs.run_after)";
 
 export const RUN_ORDER = {
   id: "runs.key",
