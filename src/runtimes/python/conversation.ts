@@ -4,8 +4,8 @@ import type { Outcome } from "../../model/jobs.js";
 import type { StoredValue } from "../../model/values.js";
 import { displayValue } from "../../values/codec.js";
 import type { Masker } from "../../values/masking.js";
+import { lineReader } from "../line-reader.js";
 import { maskedService } from "../masked-job.js";
-import { lineReader } from "../node/run/protocol.js";
 import type { TaskService } from "../runtime.js";
 
 export type News<Result> =

@@ -7,7 +7,7 @@ import type { Readable } from "node:stream";
 import { installed } from "../../installation.js";
 import { Masker } from "../../values/masking.js";
 import { afterPendingInput } from "../job-output.js";
-import { lineReader } from "../node/run/protocol.js";
+import { lineReader } from "../line-reader.js";
 import type { RuntimeOptions } from "../runtime.js";
 import { sessionMembers, signal } from "../sessions.js";
 import { startTimer } from "../stops.js";

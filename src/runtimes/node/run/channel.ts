@@ -2,8 +2,9 @@
 import { writeSync } from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
 import { StringDecoder } from "node:string_decoder";
+import { lineReader } from "../../line-reader.js";
 import type { TaskService } from "../../runtime.js";
-import { encodeMessage, lineReader, type Method, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { encodeMessage, type Method, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
 
 let writes = 0;
 /** In calls to the system. */

@@ -1,9 +1,10 @@
 import type { Readable, Writable } from "node:stream";
 import { installed } from "../../../installation.js";
+import { lineReader } from "../../line-reader.js";
 import type { RuntimeOptions } from "../../runtime.js";
 import { newScratchFolder, removeScratch } from "../../scratch.js";
 import { SupervisedProcess } from "../../supervised-process.js";
-import { encodeMessage, lineReader, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { encodeMessage, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
 
 // A runner empties its event loop after every job. Node then waits for V8's background work, and can deadlock with a
 // background compilation that in turn waits for a garbage collection.
