@@ -32,12 +32,18 @@ const DAGS = `
 import { dag } from "millrace";
 const layered = (id, count) => dag(id, {}, (d) => {
   const tasks = [];
-  for (let i = 0; i < count; i++) tasks.push(d.task("t" + String(i).padStart(3, "0"), { after: i < 10 ? [] : [tasks[i - 10], tasks[i - 10 - (i % 10) + ((i + 1) % 10)]] }));
+  for (let i = 0; i < count; i++) {
+    const after = i < 10 ? [] : [tasks[i - 10], tasks[i - 10 - (i % 10) + ((i + 1) % 10)]];
+    tasks.push(d.task("t" + String(i).padStart(3, "0"), { after }));
+  }
 });
 export const dags = [layered("compared", ${TASKS}), layered("large", 500), layered("huge", 1000)];
 export const loud = dag("loud", {}, (d) => {
   d.task("print", () => {
-    for (let i = 0; i < ${logBatches}; i++) console.log(Array.from({ length: 1000 }, (_, j) => ("line " + (i * 1000 + j) + " ").padEnd(107, "lorem ipsum ")).join("\\n"));
+    const line = (number) => ("line " + number + " ").padEnd(107, "lorem ipsum ");
+    for (let i = 0; i < ${logBatches}; i++) {
+      console.log(Array.from({ length: 1000 }, (_, j) => line(i * 1000 + j)).join("\\n"));
+    }
   });
 });`;
 const PYTHON = `
@@ -105,9 +111,10 @@ async function timeGrid(page: Page, url: string, cells: string): Promise<number>
   // Airflow shows ten runs unless it is told otherwise.
   await page.goto(`${url}/dags/compared?limit=${RUNS}`, { waitUntil: "commit", timeout: PATIENCE_MS });
   const shown = `document.querySelectorAll(${JSON.stringify(cells)}).length >= ${RUNS}`;
-  return page.evaluate(
-    `new Promise((done) => { const look = () => ${shown} ? setTimeout(() => done(performance.now())) : requestAnimationFrame(look); look(); })`,
-  );
+  return page.evaluate(`new Promise((done) => {
+    const look = () => ${shown} ? setTimeout(() => done(performance.now())) : requestAnimationFrame(look);
+    look();
+  })`);
 }
 
 const quantile = (values: number[], share: number): number =>
@@ -145,9 +152,11 @@ async function measure(page: Page, work: () => Promise<unknown>): Promise<Record
   const metric = async (wanted: string): Promise<number> =>
     (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === wanted)?.value ?? 0;
   const before = await metric("TaskDuration");
-  await page.evaluate(
-    "{ const times = window.times = []; const note = (time) => { times.push(time); if (window.times === times) requestAnimationFrame(note); }; requestAnimationFrame(note); }",
-  );
+  await page.evaluate(`{
+    const times = window.times = [];
+    const note = (time) => { times.push(time); if (window.times === times) requestAnimationFrame(note); };
+    requestAnimationFrame(note);
+  }`);
   await work();
   const times: number[] = await page.evaluate(
     "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(times))))",
@@ -169,9 +178,12 @@ async function measureSmoothness(browser: Browser, { url, session }: Site): Prom
   const page = await (await browser.newContext(session)).newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   const scroll = (selector: string, x: number, y: number) => () =>
-    page.evaluate(
-      `(async () => { for (let i = 0; i < ${FRAMES}; i++) { document.querySelector("${selector}").scrollBy(${x}, ${y}); await new Promise(requestAnimationFrame); } })()`,
-    );
+    page.evaluate(`(async () => {
+      for (let i = 0; i < ${FRAMES}; i++) {
+        document.querySelector("${selector}").scrollBy(${x}, ${y});
+        await new Promise(requestAnimationFrame);
+      }
+    })()`);
   async function open(path: string, selector: string): Promise<void> {
     await page.goto(url + path);
     await page.waitForSelector(selector);

@@ -48,10 +48,20 @@ export class ApiError extends Error {
 
 interface Input {
   params?: object;
-  query?: object;
+  query?: Search;
   body?: unknown;
   signal?: AbortSignal;
   headers?: Record<string, string>;
+}
+
+export type Search = Record<string, string | number | boolean | string[] | null | undefined>;
+
+/** A list repeats its name, and what has no value is left out. */
+export function withSearch(path: string, search: Search): string {
+  const pairs = Object.entries(search).flatMap(([name, value]) =>
+    [value ?? []].flat().map((item): [string, string] => [name, String(item)]),
+  );
+  return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
 export function createClient(options: {
@@ -65,11 +75,7 @@ export function createClient(options: {
 
   function url(id: string, { params = {}, query = {} }: Input = {}): string {
     const path = id.replace(/^\w+ /, "").replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(Object(params)[name]));
-    const pairs = Object.entries(query).flatMap(([name, value]) =>
-      [value ?? []].flat().map((item) => [name, String(item)]),
-    );
-    const search = new URLSearchParams(pairs as [string, string][]).toString();
-    return `${baseUrl.replace(/\/$/, "")}${path}${search && `?${search}`}`;
+    return withSearch(`${baseUrl.replace(/\/$/, "")}${path}`, query);
   }
 
   async function send(id: string, input: Input = {}): Promise<Response> {

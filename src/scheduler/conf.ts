@@ -29,6 +29,11 @@ export async function checkConf({ id, params }: DagSummary, conf = "{}"): Promis
     const hint = didYouMean(unknown, known) || ` It has: ${known.join(", ") || "none"}.`;
     throw new Refusal("invalid", `"${id}" has no param "${unknown}".${hint}`);
   }
+  await checkParams(params, given);
+}
+
+/** Refuses values that do not fit `params`, which is a JSON Schema. */
+export async function checkParams(params: object, given: object): Promise<void> {
   const { Validator } = await import("@cfworker/json-schema");
   const validator = validators.get(params) ?? new Validator(structuredClone(params), "2020-12");
   validators.set(params, validator);

@@ -1,35 +1,19 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import Provider from "oidc-provider";
 import { expect, onTestFinished, test } from "vitest";
+import { startProvider } from "../support/oidc.js";
+import { freePort } from "../support/servers.js";
 import { browser, testServer } from "./support.js";
 
-/** Millrace beside a real provider, whose development pages take any login. */
 async function withProvider(settings: object, people: Record<string, object>) {
-  const listener = createServer();
-  await once(listener.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void listener.close().closeAllConnections());
-  const oidcIssuer = `http://127.0.0.1:${listener.address().port}`;
-  const server = await testServer({
-    files: {},
-    settings: { oidcIssuer, oidcClientSecret: "made-up", oidcScopes: "openid profile groups", ...settings },
-  });
-  const provider = new Provider(oidcIssuer, {
-    clients: [{ client_id: "millrace", client_secret: "made-up", redirect_uris: [`${server.url}/auth/oidc/callback`] }],
-    claims: { profile: ["preferred_username"], groups: ["groups"] },
-    pkce: { required: () => true },
-    ttl: { Interaction: 600, Session: 600, Grant: 600, AccessToken: 600, IdToken: 600 },
-    findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...people[sub] }) }),
-  });
-  listener.on("request", provider.callback());
+  const port = await freePort();
+  const provider = await startProvider(`http://127.0.0.1:${port}`, people);
+  onTestFinished(provider.close);
+  const server = await testServer({ files: {}, settings: { port, ...provider.settings, ...settings } });
 
   /** Answers who Millrace says is signed in, or why nobody is. */
   async function signIn(login: string) {
     const visit = browser();
-    let page = await visit(`${server.url}/auth/oidc/login?next=/api/millrace/me`);
-    for (const prompt of ["login", "consent"]) {
-      page = await visit(page.url, { method: "POST", body: new URLSearchParams({ prompt, login, password: "any" }) });
-    }
+    const form = await visit(`${server.url}/auth/oidc/login?next=/api/millrace/me`);
+    const page = await visit(form.url, { method: "POST", body: new URLSearchParams({ login }) });
     return new URL(page.url).searchParams.get("error") ?? page.json();
   }
   return { ...server, signIn };

@@ -31,6 +31,7 @@ export const DAGS = {
     });
     export const ingest = dag("ingest.v2", { params }, (d) => void d.task("echo", (_, { params }) => params));
     export const daily = dag("daily", { schedule: "@daily", paused: true }, (d) => void d.task("tick"));
+    export const reviewed = dag("reviewed", { schedule: "0 0 1,2 3 *" }, (d) => void d.approval("review", { prompt: "Good?" }));
     export const release = dag("release", {}, (d) => {
       d.task("ship", { after: d.approval("sign_off", { prompt: "Ship it?" }) });
     });
@@ -51,7 +52,8 @@ export const DAGS = {
       d.task("save", async (_, { saveFile }) => {
         await saveFile("rows.csv", (path) => writeFile(path, '\\ufeffcity;note\\r\\nOslo;"a;b"\\r\\n\\r\\nRome;<b id=injected>x</b>\\r\\n'));
         await saveFile("dot.svg", (path) => writeFile(path, '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'));
-        await saveFile("page.html", (path) => writeFile(path, "<body><script>try { parent.document.title; document.write('free') } catch { document.write('confined') }</script>"));
+        const script = "try { parent.document.title; document.write('free') } catch { document.write('confined') }";
+        await saveFile("page.html", (path) => writeFile(path, "<body><script>" + script + "</script>"));
       });
     });
     export const markup = dag("markup", { tags: ["<b id=injected>"] }, (d) => {

@@ -25,6 +25,21 @@ describeWith(["chromium"], "journeys in the web UI", (chromium) => {
     expect((await page.request.get(`${site.url}/api/millrace/me`)).status()).toBe(401);
   });
 
+  test("single sign-on says why somebody is turned away, and leads others to the page that they asked for", async () => {
+    async function signOn(login: string) {
+      const page = await visit(LOAD, { as: null });
+      await link(page, "Use single sign-on").click();
+      await page.getByLabel("Login").fill(login);
+      await button(page, "Go on").click();
+      return page;
+    }
+    const refused = await signOn("bo");
+    await shows(refused.getByRole("alert"), "has no role here");
+    const page = await signOn("ana");
+    await button(panel(page), "Clear").waitFor();
+    expect([page.url(), await button(page, "ana").count()]).toEqual([site.url + LOAD, 1]);
+  });
+
   test("Home shows a failure's cause with no click and its log with one, and each count opens what it counted", async () => {
     const page = await visit("/");
     const failure = page.locator("article", { hasText: NIGHT });
@@ -153,6 +168,27 @@ describeWith(["chromium"], "journeys in the web UI", (chromium) => {
     await eventually(() => page.locator("tbody .run-id").allInnerTexts()).toEqual([
       expect.stringContaining("2025-03-02"),
     ]);
+  });
+
+  test("a backfill that is paused starts no more runs until it is resumed", async () => {
+    const body = { dag_id: "reviewed", from_date: "2025-03-01", to_date: "2025-03-02", max_active_runs: 1 };
+    await site.api.call("POST /api/v2/backfills", { body });
+    async function approveRun(place: number) {
+      const run = await site.until(async () => (await site.runs("reviewed"))[place]);
+      await site.when(run, ({ states }) => states.review === "awaiting_input");
+      await site.submit("respond", { dagId: run.dagId, runId: run.runId, taskId: "review", approved: true, user: "a" });
+      await site.ended(run);
+    }
+    const page = await visit("/dags/reviewed/backfills");
+    await shows(page, "0 of 2");
+    await button(page, "Pause the backfill").click();
+    await shows(page.locator("tbody"), "Paused");
+    await approveRun(0);
+    await shows(page, "1 of 2");
+    expect(await site.runs("reviewed")).toHaveLength(1);
+    await button(page, "Resume the backfill").click();
+    await approveRun(1);
+    await Promise.all([shows(page.locator("tbody"), "Done"), shows(page, "2 of 2")]);
   });
 
   test("an approval is given from Home", async () => {

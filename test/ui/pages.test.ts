@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import axe from "axe-core";
 import { beforeAll, expect, test } from "vitest";
 import { describeWith } from "../support/programs.js";
@@ -159,6 +160,55 @@ describeWith(["chromium"], "the pages of the web UI", (chromium) => {
     const gil = await visit("/dags", { as: "gil" });
     await button(gil, "Trigger daily").waitFor();
     expect([await gil.locator("tbody tr").count(), await button(gil, "Trigger nightly").count()]).toEqual([2, 0]);
+  });
+
+  test("what is exported is imported again, and a file that cannot be leaves its dialog open", async () => {
+    const { api } = site;
+    await api.call("POST /api/v2/variables", { body: { key: "api_key", value: "só secret" } });
+    await api.call("POST /api/v2/pools", { body: { name: "lake", slots: 2 } });
+    const page = await visit("/");
+    async function choose(name: string, buffer: Buffer) {
+      await dialog(page).getByLabel("File").setInputFiles({ name, buffer, mimeType: "text/plain" });
+    }
+    for (const [place, name] of Object.entries({ Variables: "api_key", Connections: "warehouse", Pools: "lake" })) {
+      await link(page, place).click();
+      await button(page, `Delete ${name}`).waitFor();
+      const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export").click()]);
+      await button(page, `Delete ${name}`).click();
+      await confirm(page, "Delete");
+      await button(page, `Delete ${name}`).waitFor({ state: "detached" });
+      await button(page, "Import").click();
+      await choose(download.suggestedFilename(), readFileSync(await download.path()));
+      if (place !== "Pools") await dialog(page).getByLabel("If one exists").selectOption("skip");
+      await confirm(page, "Import");
+      await Promise.all([shows(page.getByRole("status"), "Created 1,"), button(page, `Delete ${name}`).waitFor()]);
+    }
+    const variable = async (key: string) => (await site.platform.secrets.variable(key))?.value;
+    const connection = await api.call("POST /api/millrace/connections/reveal", {
+      body: { connection_id: "warehouse" },
+    });
+    expect([await variable("api_key"), connection.password]).toEqual(["só secret", PASSWORD]);
+
+    await link(page, "Variables").click();
+    await button(page, "Edit api_key").waitFor();
+    await button(page, "Import").click();
+    // As a file picker does when it is closed.
+    await dialog(page).getByLabel("File").dispatchEvent("cancel");
+    await choose("city.json", Buffer.from('{"city": "Malmö"}', "latin1"));
+    await button(dialog(page), "Import").click();
+    await shows(dialog(page).getByRole("alert"), "UTF-8");
+    await choose(".env", Buffer.from("\ufeffcity=Malmö\r\n"));
+    await confirm(page, "Import");
+    expect(await variable("city")).toBe("Malmö");
+  });
+
+  test("what never changes is read again too, if the link was down when it was asked for", async () => {
+    const page = await visit("/dags/nightly/details");
+    await page.route("**/versions/*/files", (route) => route.abort());
+    await link(page, "Code").click();
+    await shows(page, "The server cannot be reached.");
+    await site.whileAway(() => page.unroute("**/versions/*/files"));
+    await shows(page.locator(".listing"), "extract");
   });
 
   test("when the link drops there is a notice, and what was missed shows once it is back", async () => {

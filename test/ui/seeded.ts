@@ -1,4 +1,5 @@
-import { beforeAll } from "vitest";
+import { afterAll, beforeAll } from "vitest";
+import { startProvider } from "../support/oidc.js";
 import { freePort } from "../support/servers.js";
 import { DAGS, PASSWORD } from "./dags.js";
 import { useSite } from "./support.js";
@@ -6,11 +7,17 @@ import { useSite } from "./support.js";
 export const NIGHT = "night:2025-01-01T02:00+01:00";
 export const LOAD = `/dags/nightly/runs/${encodeURIComponent(NIGHT)}/tasks/load`;
 
-/** A site under a sub-path, with a failed night, a viewer and a waiting approval. */
+const PEOPLE = { ana: { preferred_username: "ana", groups: ["data"] }, bo: { preferred_username: "bo" } };
+
+/** A site under a sub-path, with a failed night, a viewer, a waiting approval and single sign-on. */
 export function useSeededSite(chromium: string) {
+  let provider: Awaited<ReturnType<typeof startProvider>>;
+  afterAll(() => provider?.close());
   const { site, visit, go } = useSite(chromium, async () => {
     const port = await freePort();
-    return { files: DAGS, settings: { port, baseUrl: `http://127.0.0.1:${port}/team/millrace` } };
+    const baseUrl = `http://127.0.0.1:${port}/team/millrace`;
+    provider = await startProvider(baseUrl, PEOPLE);
+    return { files: DAGS, settings: { port, baseUrl, ...provider.settings, oidcRoles: "data=user" } };
   });
   beforeAll(async () => {
     const { api, run } = site;

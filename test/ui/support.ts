@@ -14,8 +14,11 @@ import { type EngineOptions, openEngine } from "../support/live-engine.js";
 const PATIENCE_MS = 45_000;
 export const DESKTOP = { width: 1280, height: 720 };
 
-async function openSite(options: Partial<EngineOptions>) {
+type Options = (folder: string) => Partial<EngineOptions> | Promise<Partial<EngineOptions>>;
+
+async function openSite(optionsFor: Options) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "millrace-ui-")));
+  const options = await optionsFor(folder);
   const engine = await openEngine({ ...options, folder, settings: { port: 0, ...options.settings } });
   const { platform } = engine;
   let server = await serve(platform);
@@ -40,23 +43,21 @@ async function openSite(options: Partial<EngineOptions>) {
 }
 
 /** One real engine, server and browser page for a suite. `site` is filled in before its first test. */
-export function useSite(chromium: string, options: () => Partial<EngineOptions> | Promise<Partial<EngineOptions>>) {
+export function useSite(chromium: string, options: Options) {
   const site = {} as Awaited<ReturnType<typeof openSite>>;
   let browser: Browser;
   let page: Page;
   let faults: string[] = [];
   beforeAll(async () => {
     await buildUi();
-    Object.assign(site, await openSite(await options()));
+    Object.assign(site, await openSite(options));
     browser = await launchChromium(chromium);
     page = await browser.newPage({ viewport: DESKTOP, timezoneId: "UTC" });
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", ({ message }) => faults.push(message));
     page.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-    page.on(
-      "request",
-      (request) => /^http/.test(request.url()) && !request.url().startsWith(site.url) && faults.push(request.url()),
-    );
+    const isOwn = (url: string) => url.startsWith(site.url) || url.startsWith(`${site.platform.settings.oidcIssuer}/`);
+    page.on("request", (request) => /^http/.test(request.url()) && !isOwn(request.url()) && faults.push(request.url()));
   }, 300_000);
   afterAll(async () => {
     await browser?.close();

@@ -71,12 +71,7 @@ function AnswerDialog({ questions, answer }: { questions: Question[]; answer: "A
   }));
   async function action(form: FormData): Promise<string> {
     const body = { chosen_options: [answer], params_input: { note: textOf(form, "note") || undefined } };
-    await forEach(questions, ({ task_instance: params }) =>
-      api.call(RESPOND, {
-        params,
-        body,
-      }),
-    );
+    await forEach(questions, ({ task_instance: params }) => api.call(RESPOND, { params, body }));
     return approves ? "Approved." : "Rejected.";
   }
   // A task that asks its own question takes no note, and its code decides what an answer does.

@@ -1,19 +1,33 @@
 import type { ComponentType, ReactNode } from "react";
-import { createBrowserRouter, Link, type RouteObject, useRouteError } from "react-router";
+import {
+  createBrowserRouter,
+  Link,
+  Navigate,
+  type RouteObject,
+  useParams,
+  useRouteError,
+  useSearchParams,
+} from "react-router";
 import { Empty } from "../components/feedback.js";
 import { Page } from "../components/page.js";
-import { BASE_PATH } from "../lib/paths.js";
+import { BASE_PATH, taskPath } from "../lib/paths.js";
 import { Shell } from "./shell.js";
 
 /** Each page's code is fetched when it is first visited. */
-const page = <Module,>(
+function page<Name extends string>(
   path: string,
-  load: () => Promise<Module>,
-  pick: (module: Module) => ComponentType,
-): RouteObject => ({
-  path,
-  lazy: async () => ({ Component: pick(await load()) }),
-});
+  load: () => Promise<Record<NoInfer<Name>, ComponentType>>,
+  name: Name,
+): RouteObject {
+  return { path, lazy: async () => ({ Component: (await load())[name] }) };
+}
+
+/** Where the links that Airflow's operators make for a question lead. */
+function ToQuestion(): ReactNode {
+  const [{ dagId = "", runId = "", taskId = "" }, [search]] = [useParams(), useSearchParams()];
+  const map_index = Number(search.get("map_index") ?? -1);
+  return <Navigate replace to={taskPath({ dag_id: dagId, dag_run_id: runId, task_id: taskId, map_index })} />;
+}
 
 function NotFound(): ReactNode {
   return (
@@ -40,154 +54,41 @@ const RUN = "runs/:runId";
 const WORKSPACES = ["", RUN, `${RUN}/tasks/:taskId`, `${RUN}/tasks/:taskId/mapped/:mapIndex`];
 
 const dagPages = [
-  ...WORKSPACES.map((path) =>
-    page(
-      path,
-      () => import("../pages/dag/workspace.js"),
-      (it) => it.Workspace,
-    ),
-  ),
-  page(
-    "runs",
-    () => import("../pages/lists/runs.js"),
-    (it) => it.RunList,
-  ),
-  page(
-    "tasks",
-    () => import("../pages/dag/tasks.js"),
-    (it) => it.Tasks,
-  ),
-  page(
-    "tasks/:taskId",
-    () => import("../pages/dag/durations.js"),
-    (it) => it.Durations,
-  ),
-  page(
-    "durations",
-    () => import("../pages/dag/durations.js"),
-    (it) => it.Durations,
-  ),
-  page(
-    "calendar",
-    () => import("../pages/dag/calendar.js"),
-    (it) => it.Calendar,
-  ),
-  page(
-    "code",
-    () => import("../pages/dag/code.js"),
-    (it) => it.CodeView,
-  ),
-  page(
-    "backfills",
-    () => import("../pages/lists/backfills.js"),
-    (it) => it.BackfillList,
-  ),
-  page(
-    "events",
-    () => import("../pages/lists/audit.js"),
-    (it) => it.AuditList,
-  ),
-  page(
-    "details",
-    () => import("../pages/dag/details.js"),
-    (it) => it.Details,
-  ),
+  ...WORKSPACES.map((path) => page(path, () => import("../pages/dag/workspace.js"), "Workspace")),
+  { path: `${RUN}/tasks/:taskId/required_actions`, Component: ToQuestion },
+  page("runs", () => import("../pages/lists/runs.js"), "RunList"),
+  page("tasks", () => import("../pages/dag/tasks.js"), "Tasks"),
+  page("tasks/:taskId", () => import("../pages/dag/durations.js"), "Durations"),
+  page("durations", () => import("../pages/dag/durations.js"), "Durations"),
+  page("calendar", () => import("../pages/dag/calendar.js"), "Calendar"),
+  page("code", () => import("../pages/dag/code.js"), "CodeView"),
+  page("backfills", () => import("../pages/lists/backfills.js"), "BackfillList"),
+  page("events", () => import("../pages/lists/audit.js"), "AuditList"),
+  page("details", () => import("../pages/dag/details.js"), "Details"),
 ];
 
 const pages = [
-  page(
-    "",
-    () => import("../pages/home/home.js"),
-    (it) => it.Home,
-  ),
-  page(
-    "dags",
-    () => import("../pages/lists/dags.js"),
-    (it) => it.Dags,
-  ),
+  page("", () => import("../pages/home/home.js"), "Home"),
+  page("dags", () => import("../pages/lists/dags.js"), "Dags"),
   {
-    ...page(
-      "dags/:dagId",
-      () => import("../pages/dag/dag.js"),
-      (it) => it.DagPage,
-    ),
+    ...page("dags/:dagId", () => import("../pages/dag/dag.js"), "DagPage"),
     children: dagPages,
   },
-  page(
-    "dag_runs",
-    () => import("../pages/lists/runs.js"),
-    (it) => it.Runs,
-  ),
-  page(
-    "task_instances",
-    () => import("../pages/lists/instances.js"),
-    (it) => it.Instances,
-  ),
-  page(
-    "approvals",
-    () => import("../pages/lists/approvals.js"),
-    (it) => it.Approvals,
-  ),
-  page(
-    "backfills",
-    () => import("../pages/lists/backfills.js"),
-    (it) => it.Backfills,
-  ),
-  page(
-    "import_errors",
-    () => import("../pages/lists/import-errors.js"),
-    (it) => it.ImportErrors,
-  ),
-  page(
-    "events",
-    () => import("../pages/lists/audit.js"),
-    (it) => it.Audit,
-  ),
-  page(
-    "xcoms",
-    () => import("../pages/lists/xcoms.js"),
-    (it) => it.Xcoms,
-  ),
-  page(
-    "assets",
-    () => import("../pages/assets/assets.js"),
-    (it) => it.Assets,
-  ),
-  page(
-    "assets/:assetId",
-    () => import("../pages/assets/asset.js"),
-    (it) => it.AssetPage,
-  ),
-  page(
-    "variables",
-    () => import("../pages/admin/variables.js"),
-    (it) => it.Variables,
-  ),
-  page(
-    "connections",
-    () => import("../pages/admin/connections.js"),
-    (it) => it.Connections,
-  ),
-  page(
-    "pools",
-    () => import("../pages/admin/pools.js"),
-    (it) => it.Pools,
-  ),
-  page(
-    "users",
-    () => import("../pages/admin/users.js"),
-    (it) => it.Users,
-  ),
-  page(
-    "tokens",
-    () => import("../pages/admin/tokens.js"),
-    (it) => it.Tokens,
-  ),
-  page(
-    "system",
-    () => import("../pages/admin/system.js"),
-    (it) => it.System,
-  ),
+  page("dag_runs", () => import("../pages/lists/runs.js"), "Runs"),
+  page("task_instances", () => import("../pages/lists/instances.js"), "Instances"),
+  page("approvals", () => import("../pages/lists/approvals.js"), "Approvals"),
+  page("backfills", () => import("../pages/lists/backfills.js"), "Backfills"),
+  page("import_errors", () => import("../pages/lists/import-errors.js"), "ImportErrors"),
+  page("events", () => import("../pages/lists/audit.js"), "Audit"),
+  page("xcoms", () => import("../pages/lists/xcoms.js"), "Xcoms"),
+  page("assets", () => import("../pages/assets/assets.js"), "Assets"),
+  page("assets/:assetId", () => import("../pages/assets/asset.js"), "AssetPage"),
+  page("variables", () => import("../pages/admin/variables.js"), "Variables"),
+  page("connections", () => import("../pages/admin/connections.js"), "Connections"),
+  page("pools", () => import("../pages/admin/pools.js"), "Pools"),
+  page("users", () => import("../pages/admin/users.js"), "Users"),
+  page("tokens", () => import("../pages/admin/tokens.js"), "Tokens"),
+  page("system", () => import("../pages/admin/system.js"), "System"),
   { path: "*", Component: NotFound },
 ] as RouteObject[];
 
@@ -196,11 +97,7 @@ const guarded = { ErrorBoundary: Crashed, HydrateFallback: () => null };
 export const router = createBrowserRouter(
   [
     {
-      ...page(
-        "login",
-        () => import("./sign-in.js"),
-        (it) => it.SignIn,
-      ),
+      ...page("login", () => import("./sign-in.js"), "SignIn"),
       ...guarded,
     },
     { Component: Shell, ...guarded, children: [{ ErrorBoundary: Crashed, children: pages }] },

@@ -25,7 +25,8 @@ export function Modal(props: { title: string; bare?: boolean; wide?: boolean; ch
       ref={element}
       aria-label={props.title}
       data-wide={props.wide}
-      onCancel={closeDialog}
+      // A file picker that is closed cancels too, and that bubbles.
+      onCancel={({ target }) => target === element.current && closeDialog()}
       onMouseDown={({ target }) => props.bare && target === element.current && closeDialog()}
     >
       {!props.bare && (

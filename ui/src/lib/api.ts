@@ -24,7 +24,7 @@ export const queries = new QueryClient({
 
 interface ReadOptions {
   enabled?: boolean;
-  /** It never changes, so live updates leave it alone. */
+  /** It never changes, so live updates leave it alone once it has been read. */
   fixed?: boolean;
   /** Show the last answer until the next has come, as when a filter changes. */
   keep?: boolean;
@@ -52,7 +52,8 @@ export function useApi<Id extends Operation & `GET ${string}`>(
 /** Reads again what is on screen, or the part of it that `concerns` picks by its path's parameters. */
 export async function refresh(concerns: (params: Record<string, string>) => boolean = () => true): Promise<void> {
   const stale = queries.getQueryCache().findAll({
-    predicate: ({ meta, queryKey }) => !meta?.fixed && concerns(Object(queryKey[1]).params ?? {}),
+    predicate: ({ meta, state, queryKey }) =>
+      (!meta?.fixed || state.status === "error") && concerns(Object(queryKey[1]).params ?? {}),
   });
   // An answer that is on its way may be older than the change.
   await Promise.allSettled(stale.map((query) => query.promise));

@@ -1,5 +1,7 @@
 import type { RunRef, TaskRef } from "./shapes.js";
 
+export { type Search, withSearch } from "../../../src/api/client.js";
+
 export const BASE_PATH = new URL(document.baseURI).pathname.replace(/\/$/, "");
 
 export const dagPath = (dagId: string): string => `/dags/${encodeURIComponent(dagId)}`;
@@ -9,12 +11,3 @@ export const runPath = ({ dag_id, dag_run_id }: RunRef): string =>
 
 export const taskPath = ({ task_id, map_index = -1, ...run }: TaskRef): string =>
   `${runPath(run)}/tasks/${encodeURIComponent(task_id)}${map_index < 0 ? "" : `/mapped/${map_index}`}`;
-
-export type Search = Record<string, string | number | boolean | string[] | null | undefined>;
-
-export function withSearch(path: string, search: Search): string {
-  const pairs = Object.entries(search).flatMap(([name, value]) =>
-    [value ?? []].flat().map((item) => [name, String(item)]),
-  );
-  return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs)}` : path;
-}

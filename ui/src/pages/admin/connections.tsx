@@ -11,7 +11,8 @@ import { useMay } from "../../lib/access.js";
 import { api, type BodyOf, type ResultOf, useApi } from "../../lib/api.js";
 import { perform, toast } from "../../lib/overlays.js";
 import { useListQuery } from "../../lib/search.js";
-import { AddButton, DeleteButton, EditButton, ExportButton, ImportButton } from "./common.js";
+import { AddButton, DeleteButton, EditButton } from "./buttons.js";
+import { ExportButton, ImportButton } from "./transfer.js";
 
 const LIST = "GET /api/v2/connections";
 const TYPES = ["postgres", "mysql", "sqlite", "duckdb", "http", "smtp", "aws", "spark", "generic"];

@@ -10,7 +10,8 @@ import { useMay } from "../../lib/access.js";
 import { api, type ResultOf, useApi } from "../../lib/api.js";
 import { withSearch } from "../../lib/paths.js";
 import { useListQuery } from "../../lib/search.js";
-import { AddButton, DeleteButton, EditButton, ExportButton, ImportButton } from "./common.js";
+import { AddButton, DeleteButton, EditButton } from "./buttons.js";
+import { ExportButton, ImportButton } from "./transfer.js";
 
 const LIST = "GET /api/v2/pools";
 type Pool = ResultOf<typeof LIST>["pools"][number];

@@ -11,7 +11,8 @@ import { NOTHING, Time } from "../../components/time.js";
 import { useMay } from "../../lib/access.js";
 import { api, type ResultOf, useApi } from "../../lib/api.js";
 import { useListQuery } from "../../lib/search.js";
-import { AddButton, showSecret } from "./common.js";
+import { AddButton } from "./buttons.js";
+import { showSecret } from "./secret.js";
 
 const LIST = "GET /api/millrace/tokens";
 const KINDS = { api: "API token", login: "Password login", session: "Browser session" };

@@ -12,7 +12,8 @@ import { useMay } from "../../lib/access.js";
 import { api, type ResultOf, useApi } from "../../lib/api.js";
 import { perform } from "../../lib/overlays.js";
 import { useListQuery } from "../../lib/search.js";
-import { AddButton, DeleteButton, EditButton, showSecret } from "./common.js";
+import { AddButton, DeleteButton, EditButton } from "./buttons.js";
+import { showSecret } from "./secret.js";
 
 const LIST = "GET /api/millrace/users";
 type User = ResultOf<typeof LIST>["users"][number];

@@ -10,7 +10,9 @@ import { useMay } from "../../lib/access.js";
 import { api, type ResultOf, useApi } from "../../lib/api.js";
 import { perform } from "../../lib/overlays.js";
 import { useListQuery } from "../../lib/search.js";
-import { AddButton, DeleteButton, EditButton, ExportButton, ImportButton, showSecret } from "./common.js";
+import { AddButton, DeleteButton, EditButton } from "./buttons.js";
+import { showSecret } from "./secret.js";
+import { ExportButton, ImportButton } from "./transfer.js";
 
 const LIST = "GET /api/v2/variables";
 const MAX_SHOWN = 300;

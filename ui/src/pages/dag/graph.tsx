@@ -8,6 +8,7 @@ import { Glyph, StateCounts } from "../../components/state.js";
 import { Duration } from "../../components/time.js";
 import { plural } from "../../lib/format.js";
 import type { Box, Shape } from "../../lib/layout.js";
+import { dagPath } from "../../lib/paths.js";
 import { useSearch } from "../../lib/search.js";
 import type { Graph, RunRef, TaskSummary } from "../../lib/shapes.js";
 import { mostUrgent } from "../../lib/states.js";
@@ -130,7 +131,7 @@ export function GraphView({ run }: { run?: RunRef }): ReactNode {
           states={row.places.map((place) => summaries.get(tasks[place]?.id ?? "")?.state)}
         />
       );
-    const to = run ? pathTo(selection, run.dag_run_id, id) : `/dags/${selection.dagId}/tasks`;
+    const to = run ? pathTo(selection, run.dag_run_id, id) : `${dagPath(selection.dagId)}/tasks`;
     return (
       <TaskNode
         key={id}

@@ -51,10 +51,7 @@ export function Approvals(): ReactNode {
           answered
             ? {
                 title: "Answer",
-                cell: ({ task_instance, chosen_options, responded_by_user: by }) =>
-                  task_instance.operator !== "approval" && by
-                    ? `${chosen_options?.join(", ")}, by ${by.name}`
-                    : task_instance.reason,
+                cell: ({ chosen_options, responded_by_user: by }) => `${chosen_options?.join(", ")}, by ${by?.name}`,
               }
             : {
                 title: "Actions",

@@ -162,7 +162,6 @@ function About({ instance }: { instance: Instance }): ReactNode {
     Pool: `${instance.pool} (takes ${instance.pool_slots})`,
     Queue: instance.queue,
     Priority: instance.priority_weight,
-    Host: instance.hostname,
     History: (
       <Link to={`${dagPath(instance.dag_id)}/tasks/${encodeURIComponent(instance.task_id)}`}>
         Its durations over runs

@@ -1,43 +1,13 @@
-import { Download, Pencil, Plus, Trash2, Upload } from "lucide-react";
+// Importing and exporting files.
+import { Download, Upload } from "lucide-react";
 import type { ReactNode } from "react";
-import { ConfirmEach } from "../../actions/confirm.js";
 import { Button } from "../../components/button.js";
-import { ActionDialog, Modal } from "../../components/dialog.js";
+import { ActionDialog } from "../../components/dialog.js";
 import { Field, SelectField, textOf } from "../../components/fields.js";
 import type { BodyOf, ResultOf } from "../../lib/api.js";
-import { dialog, perform } from "../../lib/overlays.js";
+import { perform } from "../../lib/overlays.js";
 
 type Import = "POST /api/millrace/variables/import";
-
-export function AddButton({ noun, opens }: { noun: string; opens: ReactNode }): ReactNode {
-  return (
-    <Button icon={Plus} tone="primary" opens={opens}>
-      Add {noun}
-    </Button>
-  );
-}
-
-export function EditButton({ name, opens }: { name: string; opens: ReactNode }): ReactNode {
-  return <Button icon={Pencil} label={`Edit ${name}`} opens={opens} />;
-}
-
-export function DeleteButton(props: {
-  noun: string;
-  names: string[];
-  summary: string;
-  remove(name: string): Promise<unknown>;
-}): ReactNode {
-  const { noun, names, summary, remove } = props;
-  const confirm = (
-    <ConfirmEach verb="Delete" danger noun={noun} items={names} nameOf={String} summary={summary} apply={remove} />
-  );
-  if (names.length === 1) return <Button icon={Trash2} label={`Delete ${names[0]}`} opens={confirm} />;
-  return (
-    <Button icon={Trash2} opens={confirm}>
-      Delete
-    </Button>
-  );
-}
 
 export function ExportButton({ name, read }: { name: string; read(): Promise<{ text: string }> }): ReactNode {
   async function save(): Promise<void> {
@@ -92,16 +62,5 @@ export function ImportButton({ noun, plain, send }: ImportProps): ReactNode {
     <Button icon={Upload} opens={form}>
       Import
     </Button>
-  );
-}
-
-export function showSecret(title: string, secret: string, remark: string): void {
-  dialog.set(
-    <Modal title={title}>
-      <div className="dialog-body">
-        <p>{remark}</p>
-        <textarea aria-label={title} readOnly rows={3} value={secret} onFocus={({ target }) => target.select()} />
-      </div>
-    </Modal>,
   );
 }
