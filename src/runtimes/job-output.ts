@@ -2,10 +2,6 @@ import type { MaskedStream, Masker } from "../values/masking.js";
 import type { LogWriter } from "./runtime.js";
 
 type Stream = "stdout" | "stderr";
-type Chunks = [Stream, string][];
-
-/** Output is gathered for this long, so that a job that prints many short lines does not cost a write for each. */
-const GATHER_MS = 5;
 
 /**
  * Calls back once this process has read all that is waiting on its pipes now: a whole poll of the event loop lies
@@ -17,9 +13,7 @@ export function afterPendingInput(callback: () => void): void {
 
 /** Carries one job's stdout and stderr to its log, masked. */
 export class JobOutput {
-  private readonly held: Chunks[] = [];
-  private gathering: Chunks | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  private readonly held: [Stream, string][] = [];
   private readonly streams: Record<Stream, MaskedStream>;
 
   constructor(log: Pick<LogWriter, "write">, masker: Masker) {
@@ -29,33 +23,19 @@ export class JobOutput {
     };
   }
 
+  /** The chunk waits a moment, because word of a secret in it may be on its way through another pipe. */
   write(stream: Stream, chunk: string): void {
-    this.gathering ??= this.gather();
-    const last = this.gathering.at(-1);
-    if (last?.[0] === stream) last[1] += chunk;
-    else this.gathering.push([stream, chunk]);
+    this.held.push([stream, chunk]);
+    afterPendingInput(() => this.release(1));
   }
 
   end(): void {
-    clearTimeout(this.timer);
-    this.gathering = undefined;
-    while (this.held.length > 0) this.release();
+    this.release(this.held.length);
     this.streams.stdout.end();
     this.streams.stderr.end();
   }
 
-  private gather(): Chunks {
-    const chunks: Chunks = [];
-    this.held.push(chunks);
-    this.timer = setTimeout(() => {
-      this.gathering = undefined;
-      // Word of a secret in them may be on its way through another pipe.
-      afterPendingInput(() => this.held[0] === chunks && this.release());
-    }, GATHER_MS);
-    return chunks;
-  }
-
-  private release(): void {
-    for (const [stream, chunk] of this.held.shift() ?? []) this.streams[stream].write(chunk);
+  private release(count: number): void {
+    for (const [stream, chunk] of this.held.splice(0, count)) this.streams[stream].write(chunk);
   }
 }
