@@ -6,6 +6,8 @@ const DISTINCTIVE_LENGTH = 5;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 /** A stream's line is passed on in pieces once it is this long. */
 const MAX_PENDING_LENGTH = 64 * 1024;
+/** With more spellings than this, one pass that rules most of them out is quicker than a search for each. */
+const FEW_SPELLINGS = 100;
 export const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 type Span = [start: number, end: number];
@@ -15,6 +17,9 @@ export class Masker {
   private readonly secrets = new Set<string>();
   /** Each spelling, with the secret that it gives away. */
   private readonly spellings = new Map<string, string>();
+  /** By the hash of their first characters. */
+  private readonly distinctive = new Map<number, Set<string>>();
+  private readonly short = new Set<string>();
   private longest = 0;
 
   constructor(secrets: Iterable<string> = []) {
@@ -32,6 +37,8 @@ export class Masker {
     for (const spelling of spellingsOf(secret)) {
       this.spellings.set(spelling, secret);
       this.longest = Math.max(this.longest, spelling.length);
+      if (spelling.length < DISTINCTIVE_LENGTH) this.short.add(spelling);
+      else this.index(spelling);
     }
   }
 
@@ -42,8 +49,8 @@ export class Masker {
   /** The secrets that `text` gives away, in any spelling. */
   secretsIn(text: string): string[] {
     const found = new Set<string>();
-    for (const [spelling, secret] of this.spellings) {
-      if (find(text, spelling, 0) >= 0) found.add(secret);
+    for (const spelling of this.suspectsIn(text)) {
+      if (find(text, spelling, 0) >= 0) found.add(this.spellings.get(spelling) as string);
     }
     return [...found];
   }
@@ -65,6 +72,24 @@ export class Masker {
     };
   }
 
+  private index(spelling: string): void {
+    let hash = 0;
+    for (let at = 0; at < DISTINCTIVE_LENGTH; at++) hash = roll(hash, spelling.charCodeAt(at));
+    this.distinctive.set(hash, (this.distinctive.get(hash) ?? new Set<string>()).add(spelling));
+  }
+
+  /** Every spelling that `text` holds, and perhaps some more. */
+  private suspectsIn(text: string): Iterable<string> {
+    if (this.spellings.size <= FEW_SPELLINGS) return this.spellings.keys();
+    const groups = new Set([this.short]);
+    for (let at = 0, hash = 0; at < text.length; at++) {
+      hash = roll(hash, text.charCodeAt(at));
+      const group = this.distinctive.get(hash);
+      if (group) groups.add(group);
+    }
+    return [...groups].flatMap((group) => [...group]);
+  }
+
   /** Emits the start of an unfinished line, and answers the rest, which holds whatever may be the start of a secret. */
   private cut(line: string, emit: (lines: string) => void): string {
     const limit = line.length - this.longest - 1;
@@ -79,7 +104,7 @@ export class Masker {
   /** In order, with those that overlap joined, so that hiding one secret cannot leave the end of another showing. */
   private spansIn(text: string): Span[] {
     const found: Span[] = [];
-    for (const spelling of this.spellings.keys()) {
+    for (const spelling of this.suspectsIn(text)) {
       for (let at = find(text, spelling, 0); at >= 0; at = find(text, spelling, at + spelling.length)) {
         found.push([at, at + spelling.length]);
       }
@@ -134,6 +159,11 @@ function maskDevaluePart(part: unknown, masker: Masker): unknown {
   // Views point into a buffer, so it keeps its length.
   if (type === "ArrayBuffer") return [type, contents[0].replace(/[^=]/g, "A")];
   return type === "null" ? [type, ...masked] : masked[0];
+}
+
+/** A hash of the last `DISTINCTIVE_LENGTH` characters: earlier ones have been shifted out of it. */
+function roll(hash: number, character: number): number {
+  return ((hash << 6) ^ character) & ((1 << (6 * DISTINCTIVE_LENGTH)) - 1);
 }
 
 function find(text: string, spelling: string, from: number): number {

@@ -85,3 +85,18 @@ test("a secret in bytes is found and hidden", () => {
   const masked = decodeValue(maskValue({ ...stored, secrets: new Masker([SECRET]).secretsIn(stored.text) }));
   for (const bytes of masked) expect(Buffer.from(bytes).toString("latin1")).not.toContain("ss");
 });
+
+test("a secret is found among many others just as it is alone", () => {
+  const others = Array.from({ length: 100 }, (_, index) => `unrelated secret #${index}`);
+  const text = fc.string({ unit: fc.constantFrom("a", "b", " ", "\\", "é", "語", "😀"), maxLength: 12 });
+  const property = fc.property(text, text, text, (before, secret, after) => {
+    const [alone, crowded] = [new Masker([secret]), new Masker([secret, ...others])];
+    for (const printed of [before + secret + after, base64(before + secret), before]) {
+      expect([crowded.mask(printed), crowded.secretsIn(printed)]).toEqual([
+        alone.mask(printed),
+        alone.secretsIn(printed),
+      ]);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 100 });
+});
