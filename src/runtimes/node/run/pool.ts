@@ -10,6 +10,8 @@ import { type Assignment, Runner } from "./runner.js";
 const IDLE_MS = 60_000;
 /** While more jobs wait, outcomes are held for up to this long, so that one commit can record many of them. */
 const HOLD_MS = 2;
+/** The same between jobs of different bundles, each of which may take that long to load. */
+const MIXED_HOLD_MS = 20;
 const SHUT_DOWN = cancelled("Millrace was shut down while this was running.");
 
 export interface RunnerPool {
@@ -196,12 +198,13 @@ class Pool implements RunnerPool {
     queueMicrotask(() => this.deliver());
   }
 
-  private onFinished(runner: Runner, { job, host }: Assignment, outcome: Outcome, done?: Done): void {
+  private onFinished(runner: Runner, { job, host, folder }: Assignment, outcome: Outcome, done?: Done): void {
     this.outcomes.push([host, outcome]);
     const lane = this.runners.get(runner);
     if (lane && done && (done.goesOn || lane.waiting.size > 0)) {
       lane.notePace(job, done);
-      this.holdTimer ??= setTimeout(() => this.deliver(), HOLD_MS);
+      const [next] = lane.waiting;
+      this.holdTimer ??= setTimeout(() => this.deliver(), next && next.folder !== folder ? MIXED_HOLD_MS : HOLD_MS);
     } else {
       queueMicrotask(() => this.deliver());
     }
