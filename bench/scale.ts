@@ -31,8 +31,9 @@ const entering =
     [...instances].flatMap(({ state, runKey, mapIndex }) => (state === wanted ? `${runKey} ${mapIndex}` : []));
 
 const ONE_TASK = `d.task("only", () => 1);`;
-const PRINT_LINES = `Array.from({ length: 10_000 }, () => console.log("x".repeat(99))).length`;
-const PASS_ROWS = `value || Array.from({ length: 10_000 }, (_, id) => ({ id, text: "x".repeat(79) }))`;
+const PROSE = "The order was packed in Oslo, and left the warehouse on 2 May with 14 other parcels. ".repeat(2);
+const PRINT_LINES = `Array.from({ length: 10_000 }, () => console.log("${PROSE.slice(0, 99)}")).length`;
+const PASS_ROWS = `value || Array.from({ length: 10_000 }, (_, id) => ({ id, text: "${PROSE.slice(0, 79)}" }))`;
 const MASK_SECRETS = `Array.from({ length: 10 }, (_, index) => context().mask("pass word/" + index))`;
 const eachOf = (size: number): string => `{ item: each(Array.from({ length: ${size} }, (_, index) => index)) }`;
 const chain = (size: number, step = "value + 1"): string => `

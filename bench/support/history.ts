@@ -1,12 +1,12 @@
 // A quick way to a home with much history.
 import { Changes, type Counters } from "../../src/model/changes.js";
 import type { InstanceRecord } from "../../src/model/records.js";
-import { insertAudit } from "../../src/store/audit.js";
 import { writeChanges } from "../../src/store/commit.js";
 import { HOUR_MS, keepingTallies } from "../../src/store/tallies.js";
 import type { openEngine } from "../../test/support/live-engine.js";
 
 const [DAGS, TASKS, FAILING_EVERY] = [20, 20, 13];
+const ROUNDS_PER_COMMIT = 25;
 const SOURCE = `import { dag } from "millrace";
   ${Array.from({ length: DAGS }, (_, index) => `export const dag${index} = declare("dag_${index}");`).join("\n")}
   function declare(id: string) {
@@ -33,8 +33,8 @@ export async function writeHistory(
   await engine.submit("prune", { before: Date.now() + 1 });
   const stored = await database.queries.selectFrom("counters").select("value").executeTakeFirstOrThrow();
   const counters: Counters = JSON.parse(stored.value);
+  let changes = new Changes();
   for (let round = 0, key = DAGS; round <= rounds; round++) {
-    const changes = new Changes();
     const at = now - 60_000 - (rounds - round) * spacing;
     const times = { startedAt: at, endedAt: at + 5000 };
     for (const [place, model] of models.entries()) {
@@ -54,10 +54,12 @@ export async function writeHistory(
         changes.values.push({ instance: copy, key: "return_value", value: { encoding: "json", text: "1" }, at });
       }
     }
+    changes.audit.push({ at, event: "patch_dag", owner: "admin", dagId: `dag_${round % DAGS}` });
+    if ((rounds - round) % ROUNDS_PER_COMMIT > 0) continue;
     changes.counters = { ...counters, run: key };
-    await database.transaction(async (session) => {
-      await keepingTallies(session, changes, () => writeChanges(session, cipher, changes));
-      await insertAudit(session, [{ at, event: "patch_dag", owner: "admin", dagId: `dag_${round % DAGS}` }]);
-    });
+    await database.transaction((session) =>
+      keepingTallies(session, changes, () => writeChanges(session, cipher, changes)),
+    );
+    changes = new Changes();
   }
 }
