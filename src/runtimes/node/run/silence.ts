@@ -1,17 +1,26 @@
 // Only Linux can say that a job wrote nothing, whether through Node, an addon or a child.
-import { existsSync, openSync, readSync } from "node:fs";
+import { openSync, readSync } from "node:fs";
 import { reportsWritten } from "./channel.js";
 
-const COUNTERS = "/proc/self/io";
-const counters = existsSync(COUNTERS) ? openSync(COUNTERS, "r") : undefined;
 const buffer = Buffer.alloc(256);
+/** Null where the system has none, or does not show them. */
+let counters: number | null | undefined;
 let otherWrites = 0;
+
+function countWrites(): number {
+  try {
+    if (counters === undefined) counters = openSync("/proc/self/io", "r");
+    const length = counters === null ? 0 : readSync(counters, buffer, 0, buffer.length, 0);
+    return Number(/syscw: (\d+)/.exec(buffer.toString("latin1", 0, length))?.[1]);
+  } catch {
+    counters = null;
+    return Number.NaN;
+  }
+}
 
 /** Whether it is certain that this process has written nothing but reports since it was last asked. */
 export function wasSilent(): boolean {
-  if (counters === undefined) return false;
-  const text = buffer.toString("latin1", 0, readSync(counters, buffer, 0, buffer.length, 0));
   const before = otherWrites;
-  otherWrites = Number(/syscw: (\d+)/.exec(text)?.[1]) - reportsWritten();
+  otherWrites = countWrites() - reportsWritten();
   return otherWrites === before;
 }
