@@ -87,10 +87,13 @@ async function install(instances: number) {
   await writeHistory(engine, instances, { now: NOW, burst: values.burst });
   await ensureAdmin(engine.platform);
   const { token } = await issueToken(engine.platform.database, { username: "admin", kind: "api" });
-  const app = createApp(engine.platform);
+  const answer = createApp(engine.platform);
   async function time(path: string): Promise<number> {
     const began = performance.now();
-    const response = await app.request(path, { headers: { authorization: `Bearer ${token}` } });
+    const response = await answer(
+      new Request(`http://localhost${path}`, { headers: { authorization: `Bearer ${token}` } }),
+      {},
+    );
     const text = await response.text();
     if (!response.ok) throw new Error(`${path}: ${text}`);
     return performance.now() - began;

@@ -12,6 +12,8 @@ import type { AnyRoute, AuditFacts, Call } from "./route.js";
 
 export type App = Hono<{ Bindings: Bindings }>;
 
+type Answerer = (request: Request, bindings: Bindings) => Promise<Response>;
+
 export interface AppOptions {
   /** Answers the paths that are not the API's. */
   pages?: (http: Context) => Promise<Response>;
@@ -19,6 +21,8 @@ export interface AppOptions {
 
 /** These names may hold slashes. */
 const PATTERNS: Record<string, string> = { variable_key: "{.+}", pool_name: "{.+}", xcom_key: "{.+}" };
+
+const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
 function handlerOf(route: AnyRoute, platform: Platform, audit: Audit): (http: Context) => Promise<Response> {
   const input = inputReader(route);
@@ -42,8 +46,6 @@ function handlerOf(route: AnyRoute, platform: Platform, audit: Audit): (http: Co
         facts = more && { ...facts, ...more };
       },
     };
-    http.header("cache-control", "no-store");
-    http.header("x-content-type-options", "nosniff");
     const result = await route.handle(call as never);
     if (facts) {
       const about = { dagId, runId: dag_run_id, taskId: task_id, mapIndex: map_index } as AuditFacts;
@@ -54,28 +56,33 @@ function handlerOf(route: AnyRoute, platform: Platform, audit: Audit): (http: Co
     if (result instanceof Response) {
       // Hono answers a HEAD by dropping the body, which would leave its file or listener open.
       if (http.req.raw.method === "HEAD") await result.body?.cancel();
+      for (const [name, value] of Object.entries(HEADERS)) result.headers.set(name, value);
       return result;
     }
-    if (!route.response) return http.body(null, 204);
-    return http.body(toJson(result), route.status ?? 200, { "content-type": "application/json" });
+    if (!route.response) return http.body(null, 204, HEADERS);
+    return http.body(toJson(result), route.status ?? 200, { ...HEADERS, "content-type": "application/json" });
   };
 }
 
-export function createApp(platform: Platform, { pages }: AppOptions = {}): App {
+/** Answers requests, from the network or from this process. */
+export function createApp(platform: Platform, { pages }: AppOptions = {}): Answerer {
   const base = basePathOf(platform);
   const audit = auditLog(platform.database);
+
+  /** A proxy may pass the sub-path on, or strip it. */
+  function pathOf(request: Request): string {
+    const path = getPath(request);
+    return `${path}/`.startsWith(`${base}/`) ? path.slice(base.length) || "/" : path;
+  }
 
   function unknown(http: Context): never {
     throw notFound(`There is no route ${http.req.method} ${http.req.path}. The routes are listed at ${base}/docs.`);
   }
 
-  function newApp(): App {
-    // A proxy may pass the sub-path on, or strip it.
-    const withoutBase = (path: string): string =>
-      `${path}/`.startsWith(`${base}/`) ? path.slice(base.length) || "/" : path;
-    const app: App = new Hono({ getPath: (request) => withoutBase(getPath(request)) });
-    return app.onError((error, http) => errorResponse(error, `${http.req.method} ${http.req.path}`));
-  }
+  const newApp = (): App =>
+    new Hono<{ Bindings: Bindings }>({ getPath: pathOf })
+      .notFound(unknown)
+      .onError((error, http) => errorResponse(error, `${http.req.method} ${http.req.path}`));
 
   async function mount(group: Group): Promise<App> {
     const app = newApp();
@@ -84,26 +91,28 @@ export function createApp(platform: Platform, { pages }: AppOptions = {}): App {
       const pattern = path.replace(/\{(\w+)\}/g, (_, name) => `:${name}${PATTERNS[name] ?? ""}`);
       app.on(method, pattern, handlerOf(route, platform, audit));
     }
-    return app.all("*", unknown);
+    return app;
   }
 
   const mounted = new Map<Group, Promise<App>>();
+  const forTheRest = newApp().all("*", (http) => {
+    const { method, path } = http.req;
+    if (path.startsWith("/api/v1/")) return http.json({ error: "There is no /api/v1. Use /api/v2." }, 404);
+    return pages && method === "GET" && !/^\/(api|auth)\//.test(path) ? pages(http) : unknown(http);
+  });
   let forWorkers: Promise<App> | undefined;
-  return newApp().all("*", async (http) => {
-    const { path } = http.req;
+
+  function appFor(path: string): App | Promise<App> {
     const group = GROUPS.find(({ paths }) => paths.test(path));
     if (group) {
       const app = mounted.get(group) ?? mount(group);
       mounted.set(group, app);
-      return (await app).fetch(http.req.raw, http.env);
+      return app;
     }
-    if (path.startsWith("/api/worker/")) {
-      forWorkers ??= import("./worker-routes.js").then((routes) =>
-        routes.mountWorkerRoutes(newApp(), platform).all("*", unknown),
-      );
-      return (await forWorkers).fetch(http.req.raw, http.env);
-    }
-    if (path.startsWith("/api/v1/")) return http.json({ error: "There is no /api/v1. Use /api/v2." }, 404);
-    return pages && http.req.method === "GET" && !/^\/(api|auth)\//.test(path) ? pages(http) : unknown(http);
-  });
+    if (!path.startsWith("/api/worker/")) return forTheRest;
+    forWorkers ??= import("./worker-routes.js").then((routes) => routes.mountWorkerRoutes(newApp(), platform));
+    return forWorkers;
+  }
+
+  return async (request, bindings) => (await appFor(pathOf(request))).fetch(request, bindings);
 }

@@ -12,7 +12,7 @@ export const SESSION_COOKIE = "millrace_session";
 /** As a DAG or run id, all of them. */
 export const EVERY = "~";
 
-/** The second argument of `app.fetch`. A request from the network cannot set it. */
+/** What comes with a request. One from the network cannot set it. */
 export interface Bindings {
   trusted?: Principal;
   incoming?: { socket: { remoteAddress?: string } };

@@ -138,12 +138,18 @@ export function inputReader(route: AnyRoute): {
 } {
   const shape = route.query ?? {};
   let querySchema: z.ZodType | undefined;
+
+  function readQuery(http: Context): unknown {
+    if (route.anyQuery || !(route.query || http.req.url.includes("?"))) return {};
+    querySchema ??= z.strictObject(shape);
+    const given = Object.entries(http.req.queries()).map(([name, texts]) => [name, coerce(shape[name], texts)]);
+    return validate(querySchema, Object.fromEntries(given), "query");
+  }
+
   return {
     params: readParams,
     async rest(http) {
-      querySchema ??= z.strictObject(shape);
-      const given = Object.entries(http.req.queries()).map(([name, texts]) => [name, coerce(shape[name], texts)]);
-      const query = route.anyQuery ? {} : validate(querySchema, Object.fromEntries(given), "query");
+      const query = readQuery(http);
       const text = route.body
         ? await readText(http, route.access === "public" ? MAX_PUBLIC_BODY_BYTES : MAX_BODY_BYTES)
         : "";

@@ -14,10 +14,10 @@ function systemUser(): string {
 
 /** Calls the handlers in this process as an admin: whoever can open the database can change it anyway. */
 export function localClient(platform: Platform): Client {
-  const app = createApp(platform);
+  const answer = createApp(platform);
   const trusted = { username: systemUser(), role: "admin", grants: null } as const;
   return createClient({
     baseUrl: publicUrl(platform.settings),
-    fetch: (url, init) => app.fetch(new Request(url, init), { trusted }),
+    fetch: (url, init) => answer(new Request(url, init), { trusted }),
   });
 }

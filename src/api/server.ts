@@ -55,10 +55,10 @@ function pagesFrom(folder: string, basePath: string): (http: Context) => Promise
 /** Listens on the host and port of the settings. A port of 0 is replaced there by the one that was given. */
 export async function serve(platform: Platform, { uiFolder = installed("dist", "ui") } = {}): Promise<Server> {
   const { host, port } = platform.settings;
-  const app = createApp(platform, { pages: pagesFrom(uiFolder, basePathOf(platform)) });
+  const answer = createApp(platform, { pages: pagesFrom(uiFolder, basePathOf(platform)) });
   const server = createServer(
     { keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: REQUEST_MS },
-    getRequestListener(app.fetch),
+    getRequestListener(answer),
   );
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     const cause = error.code === "EADDRINUSE" ? "another program is using that port" : error.message;
