@@ -1,7 +1,7 @@
 import cronstrue from "cronstrue";
 import type { AssetExpression, DagSummary } from "../model/dag.js";
 import type { Timetable } from "../model/schedule.js";
-import { splitCron } from "./cron-syntax.js";
+import { parseCron, splitCron } from "./cron-syntax.js";
 import { DAY, HOUR, MINUTE, SECOND } from "./units.js";
 
 type Scheduled = Pick<DagSummary, "schedule" | "consumes">;
@@ -33,10 +33,22 @@ function describeTimetable(timetable: Timetable, timezone: string): string {
 }
 
 function describeCron(expression: string): string {
-  const [minute, hour, day, month, weekday = "", second = ""] = splitCron(expression);
+  const [minute = "", hour = "", day, month, weekday = "", second = ""] = splitCron(expression);
+  const { seconds, minutes, hours } = parseCron(expression);
+  const time = [
+    listedIfUneven(second, seconds, 60),
+    listedIfUneven(minute, minutes, 60),
+    listedIfUneven(hour, hours, 24),
+  ];
   // cronstrue wants the seconds first, and the last Friday as 5L.
-  const fields = [second, minute, hour, day, month, weekday.replace(/\bL(\w+)/gi, "$1L")];
+  const fields = [...time, day, month, weekday.replace(/\bL(\w+)/gi, "$1L")];
   return cronstrue.toString(fields.join(" "), { use24HourTimeFormat: true });
+}
+
+/** A step begins again with each hour or day, so a step of 45 is not "every 45 minutes". */
+function listedIfUneven(field: string, values: number[], size: number): string {
+  const step = Number(/^(?:\*|\d+)\/(\d+)$/.exec(field)?.[1] ?? 1);
+  return size % step === 0 ? field : values.join();
 }
 
 function describeAssets(expression: AssetExpression, nested = false): string {
