@@ -1,8 +1,7 @@
 // Runs the attempts whose tickets it is given: claims each, renews its lease, and delivers its outcome.
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { hostname, tmpdir } from "node:os";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import type { Ending } from "../executors/carrier.js";
@@ -15,6 +14,7 @@ import type { Details } from "../model/records.js";
 import { createRuntimes } from "../runtimes/all.js";
 import type { Bundle, LogWriter } from "../runtimes/runtime.js";
 import { failed } from "../runtimes/stops.js";
+import { temporaryFolder } from "../runtimes/temporary-folder.js";
 import { apiUrlsOf, type Environment, taskEnvironment } from "../settings/load.js";
 import type { Settings } from "../settings/schema.js";
 import { pause, repeat, sparingly } from "../timing.js";
@@ -56,7 +56,7 @@ export class Worker {
   connected = false;
   private readonly api: WorkerApi;
   private readonly warn: (message: string) => void;
-  private readonly cacheFolder = realpathSync(mkdtempSync(join(tmpdir(), "millrace-worker-")));
+  private readonly cache = temporaryFolder("millrace-worker-");
   private readonly executor: Executor;
   private readonly held = new Map<string, Held>();
   private readonly working = new Set<Promise<void>>();
@@ -90,7 +90,7 @@ export class Worker {
     this.executor = createLocalExecutor({
       runtimes: createRuntimes({
         dagsFolder: settings.dagsFolder,
-        cacheFolder: this.cacheFolder,
+        cacheFolder: this.cache.path,
         environment: taskEnvironment(environment),
         parseTimeoutMs: settings.parseTimeout,
         python: settings.python,
@@ -165,7 +165,7 @@ export class Worker {
     clearInterval(this.guard);
     await this.stopRenewing();
     this.options.watchdog?.close();
-    await rm(this.cacheFolder, { recursive: true, force: true, maxRetries: 3 });
+    this.cache.remove();
   }
 
   private async carryOut(token: string, held: Held): Promise<void> {
@@ -201,7 +201,7 @@ export class Worker {
 
   private serviceFor(held: Held, job: Job): ReturnType<typeof remoteService> {
     return remoteService(held, {
-      folder: () => (held.folder ??= join(this.cacheFolder, "files", job.token)),
+      folder: () => (held.folder ??= join(this.cache.path, "files", job.token)),
       describe(details) {
         held.details = { ...held.details, ...details };
       },

@@ -1,8 +1,7 @@
 // One Python process imports Airflow and forks for each job. Forks call back on a socket that only this user can reach.
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { installed } from "../../installation.js";
 import { Masker } from "../../values/masking.js";
@@ -12,6 +11,7 @@ import type { RuntimeOptions } from "../runtime.js";
 import { sessionMembers, signal } from "../sessions.js";
 import { startTimer } from "../stops.js";
 import { describeExit, SupervisedProcess } from "../supervised-process.js";
+import { temporaryFolder } from "../temporary-folder.js";
 
 const START_TIMEOUT_MS = 300_000;
 const OUTPUT_TAIL_LENGTH = 2000;
@@ -39,7 +39,8 @@ export class WarmProcess {
   readonly ended: Promise<string>;
   private readonly process: SupervisedProcess;
   // The cache's path may be too long for a socket.
-  private readonly address = join(mkdtempSync(join(tmpdir(), "millrace-python-")), "socket");
+  private readonly folder = temporaryFolder("millrace-python-");
+  private readonly address = join(this.folder.path, "socket");
   private readonly server = createServer((socket) => this.greet(socket)).listen(this.address);
   private readonly expected = new Map<string, (socket: Socket, pid: number) => void>();
   private readonly exits = new Map<number, (how: string) => void>();
@@ -63,7 +64,7 @@ export class WarmProcess {
     }
     this.ended = this.process.ended.then((how) => {
       server.close();
-      rmSync(dirname(address), { recursive: true, force: true });
+      this.folder.remove();
       for (const exit of this.exits.values()) exit(`was lost, since the Python process that it came from ${how}`);
       return how;
     });
@@ -157,8 +158,8 @@ export class WarmProcess {
 
   /** After a cleaner of temporary files. The folder is made anew, so that it is surely this user's. */
   private listenAgain(): void {
-    rmSync(dirname(this.address), { recursive: true, force: true });
-    mkdirSync(dirname(this.address), { mode: 0o700 });
+    rmSync(this.folder.path, { recursive: true, force: true });
+    mkdirSync(this.folder.path, { mode: 0o700 });
     this.server.close().listen(this.address);
   }
 
