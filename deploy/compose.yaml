@@ -61,7 +61,8 @@ services:
   worker:
     <<: *component
     command: [worker]
-    depends_on: [redis]
+    # Services stop in the reverse order, and a task that is finishing needs the API.
+    depends_on: [redis, api-server]
     environment: *queue
     # Only the packages: tasks could read the project's secrets too. DAG code comes from the API.
     volumes:

@@ -1,7 +1,6 @@
 // Everything in one process: the scheduler, the catalog, local runners and the API.
 
 import { once } from "node:events";
-import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { serve } from "../api/server.js";
 import { signInLink } from "../api/sessions.js";
@@ -41,7 +40,7 @@ async function printWelcome(platform: Platform, screen: Screen): Promise<void> {
     error instanceof Refusal ? undefined : Promise.reject(error),
   );
   const facts = {
-    DAGs: `${settings.dagsFolder}${existsSync(settings.dagsFolder) ? "" : "  (does not exist yet: millrace init writes one)"}`,
+    DAGs: settings.dagsFolder,
     Home: settings.home,
     Login: admin && `${admin.username} / ${admin.password}  (shown only this once)`,
     "Sign in": link && `${link}  (works once, for 15 minutes)`,
@@ -66,7 +65,7 @@ export async function standalone(
   platform.onChange((changes) => {
     const lines = news(changes);
     // After a shown run's last tasks.
-    if (lines.length > 0) queueMicrotask(() => lines.forEach(log));
+    if (lines.length > 0) setImmediate(() => lines.forEach(log));
   });
 
   // The port comes first: a start that fails must not have begun any task.

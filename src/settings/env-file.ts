@@ -10,8 +10,9 @@ export function loadEnvFile(): void {
   if (!statSync(ENV_FILE, { throwIfNoEntry: false })?.isFile()) return;
   const text = new TextDecoder().decode(readFileSync(ENV_FILE));
   if (/[\0\uFFFD]/.test(text)) throw new Refusal("invalid", `${ENV_FILE} is not UTF-8 text. Save it as UTF-8.`);
-  for (const [name, value] of Object.entries(parseEnv(text))) {
-    // Some versions of Node take a line without "=" for the start of the next name.
+  // Node 20 takes any line without "=", even one of spaces, for the start of the next name.
+  const tidied = text.replace(/\r\n?/g, "\n").replace(/^[ \t]+(?=$|#)/gm, "");
+  for (const [name, value] of Object.entries(parseEnv(tidied))) {
     if (name.includes("\n"))
       throw new Refusal(
         "invalid",

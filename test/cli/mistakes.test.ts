@@ -41,7 +41,8 @@ test("a forgotten or misplaced import, and >>, are import errors that say what t
 test("an .env saved on Windows gives settings, connections and variables, and the environment wins", async () => {
   const lines = [
     "\uFEFFMILLRACE_PARALLELISM=3",
-    "# ours",
+    "  ",
+    "  # ours",
     'export MILLRACE_CONN_DB="postgres://me:p%23w@db/x"',
     "A=file",
     "B=file",
