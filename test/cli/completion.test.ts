@@ -43,7 +43,7 @@ async function completions(complete, variables = {}) {
 describeWith(["zsh", "bash"], "at a terminal", (zsh, bash) => {
   test.each([
     ["zsh", `${zsh} -f`, "autoload compinit; compinit -u -D; source <(millrace completion zsh)"],
-    ["bash", `${bash} --norc`, "source <(millrace completion bash)"],
+    ["bash", `${bash} --norc`, "unset HISTFILE; source <(millrace completion bash)"],
   ])("%s completes commands, options, ids and files", async (_, shell, SETUP) => {
     const type = (run, typed) => run(zsh, "-f", "-c", TYPIST, "typist", shell, `millrace ${typed}`);
     expect(await completions(type, { SETUP })).toEqual(CASES);
