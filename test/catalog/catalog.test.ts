@@ -109,6 +109,19 @@ test("reloads a file when anything that it read changes, and no other file", asy
   expect(parsed.filter((file) => file === "b.ts")).toHaveLength(1);
 });
 
+test("reloads a file when an alias that it imports by is pointed elsewhere", async () => {
+  const settings = (folder) => JSON.stringify({ compilerOptions: { paths: { "@lib/*": [`./${folder}/*`] } } });
+  const { start, write, live } = await system({
+    "dags/a.ts": dagFile("a", "name", 'import name from "@lib/name";'),
+    "tsconfig.json": settings("old"),
+    "old/name.ts": 'export default "old";',
+    "new/name.ts": 'export default "new";',
+  });
+  await start();
+  write({ "tsconfig.json": settings("new") });
+  await eventually(live).toEqual({ a: "new" });
+});
+
 test("a restart parses only what failed or changed, unless the salt differs", async () => {
   const { home, start, parsed, alerts, live, latest } = await system({
     "dags/same.ts": dagFile("same"),

@@ -23,6 +23,8 @@ export interface Compilation {
   packages: Manifest["packages"];
   /** Absolute paths where an import was looked for. They matter only if the file fails. */
   searched: string[];
+  /** The modules that import by an alias, whose meaning lies in their project's settings. */
+  usesAliases: string[];
   error?: ImportError;
 }
 
@@ -78,7 +80,7 @@ function readModule(
   return { contents: code ? withMeta(text, name) : text, loader };
 }
 
-function keepPackagesOut(build: PluginBuild, root: Root, { packages, searched }: Compilation): void {
+function keepPackagesOut(build: PluginBuild, root: Root, { packages, searched, usesAliases }: Compilation): void {
   const located = new Map<string, string | undefined>();
 
   async function resolvePackage({ path, importer: from, kind, resolveDir }: OnResolveArgs): Promise<OnResolveResult> {
@@ -88,7 +90,10 @@ function keepPackagesOut(build: PluginBuild, root: Root, { packages, searched }:
     if (!folder) {
       // It may be an alias, from the paths of tsconfig.json or the imports of package.json.
       const aliased = await build.resolve(path, { importer: from, kind, resolveDir, pluginData: BY_ESBUILD });
-      if (aliased.errors.length === 0) return { path: aliased.path, external: aliased.external };
+      if (aliased.errors.length === 0) {
+        usesAliases.push(importer);
+        return { path: aliased.path, external: aliased.external };
+      }
     }
     // Modules of different projects may each have their own copy.
     let alias = name;
@@ -122,7 +127,7 @@ function importErrorOf({ text, location }: Message, root: Root, file: string): I
 /** `entry` is the real path of `file`. */
 export async function compile(root: Root, file: string, entry: string): Promise<Compilation> {
   const { build } = await import("esbuild");
-  const compilation: Compilation = { sources: {}, artifacts: {}, packages: {}, searched: [] };
+  const compilation: Compilation = { sources: {}, artifacts: {}, packages: {}, searched: [], usesAliases: [] };
   const setup = (plugin: PluginBuild): void => {
     plugin.onLoad({ filter: /./, namespace: "file" }, ({ path }) => readModule(path, root, compilation));
     keepPackagesOut(plugin, root, compilation);

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
 import { type Failure, type ImportError, isDiskFull } from "../../../model/errors.js";
@@ -32,6 +32,12 @@ function bundleOf(file: string, compilation: Compilation, readings: Readings): B
   return { hash: hash.digest("hex"), sources, artifacts };
 }
 
+function settingsOf(root: Root, file: string): string[] {
+  return ancestry(dirname(absoluteIn(root, file)))
+    .flatMap((folder) => [join(folder, "tsconfig.json"), join(folder, "package.json")])
+    .filter(existsSync);
+}
+
 /** Where a cure for a failure may appear, outside the file's own sources. */
 function remedies(root: Root, file: string, { packages, searched }: Compilation): string[] {
   const installs = Object.values(packages)
@@ -43,10 +49,7 @@ function remedies(root: Root, file: string, { packages, searched }: Compilation)
         [`${name}/package.json`, ...INSTALL_RECORDS].map((path) => join(folder, path)),
       );
     });
-  const settings = ancestry(dirname(absoluteIn(root, file)))
-    .flatMap((folder) => [join(folder, "tsconfig.json"), join(folder, "package.json")])
-    .filter(existsSync);
-  return [...searched, ...installs, ...settings];
+  return [...searched, ...installs, ...settingsOf(root, file)];
 }
 
 function describe({ name, message, cause }: Failure): string {
@@ -73,7 +76,9 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
     try {
       return await pool.load(() => {
         const draft = bundleOf(file, compilation, { findings: {}, pinned: {}, digests: {} });
-        folder = mkdtempSync(join(linkPackages(draft, options), "parsing-"));
+        // A name is never used again, since a process would answer with the module that it has loaded under it.
+        folder = join(linkPackages(draft, options), randomUUID());
+        mkdirSync(folder);
         unpackInto(folder, draft, dagsFolder);
         return { folder, file, root, cacheFolder: realpathSync(cacheFolder) };
       });
@@ -86,8 +91,9 @@ export function createParser(options: RuntimeOptions): Pick<Runtime, "extensions
     const root = rootOf(dagsFolder);
     const compilation = await compiling(() => compile(root, file, realpathSync(join(dagsFolder, file))));
     const own = [file, ...Object.keys(compilation.sources)].map((path) => absoluteIn(root, path));
+    const settings = compilation.usesAliases.flatMap((module) => settingsOf(root, module));
     const dependenciesOf = (paths: string[], environment: string[]): Dependencies => ({
-      paths: [...new Set([...own, ...paths])].sort(),
+      paths: [...new Set([...own, ...settings, ...paths])].sort(),
       environment: environment.sort(),
     });
     if (compilation.error) {
