@@ -1,4 +1,4 @@
-/** What each folder of `src/` may import, besides itself, `installation.ts` and `timing.ts`. Imports point one way. */
+/** What each folder of `src/` may import, besides itself and the files directly in `src/`. Imports point one way. */
 const pure = ["model", "values"];
 const services = [...pure, "store", "services", "s3", "net"];
 const forWorkers = ["executors/(local|tickets)", "kernel/(attempts|effects)", "runtimes/runtime", "scheduler/dispatch"];
@@ -61,7 +61,10 @@ module.exports = {
       name: `layer-${layer}`,
       severity: "error",
       from: { path: `^src/${layer}/` },
-      to: { path: "^src/", pathNot: `^src/(${[layer, "installation", "timing", ...allowed].join("|")})[/.]` },
+      to: {
+        path: "^src/",
+        pathNot: `^src/(${[layer, "file-stats", "installation", "timing", ...allowed].join("|")})[/.]`,
+      },
     })),
   ],
   options: {

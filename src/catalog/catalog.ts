@@ -1,10 +1,10 @@
 // Keeps the scheduler's DAGs in step with the DAG folder. Any change leads to one scan, which compares every file's
 // fingerprint with that of its last parse: so a missed or repeated event does no harm.
 import { join } from "node:path";
+import { statsOf } from "../file-stats.js";
 import type { Dependencies } from "../runtimes/runtime.js";
 import { sparingly } from "../timing.js";
 import { createFinder, type Listing } from "./discovery.js";
-import { statsOf } from "./file-cache.js";
 import { createViewer, type View } from "./fingerprints.js";
 import { type ParseOptions, parseFile } from "./parse-folder.js";
 import { Registry, type RegistryOptions } from "./registry.js";

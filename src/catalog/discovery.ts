@@ -1,8 +1,9 @@
 import { type Dirent, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { extname, join } from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { statsOf } from "../file-stats.js";
 import type { Runtime } from "../runtimes/runtime.js";
-import { cachedByFile, statsOf } from "./file-cache.js";
+import { cachedByFile } from "./file-cache.js";
 
 export type Parser = Pick<Runtime, "extensions" | "claims" | "claimsBinary" | "parse">;
 

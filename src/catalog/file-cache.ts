@@ -1,16 +1,7 @@
-import { type Stats, statSync } from "node:fs";
+import type { Stats } from "node:fs";
 
 /** File times advance in steps, so two writes this close may look alike. */
 export const CLOCK_STEP_MS = 20;
-
-/** Nothing for a path that is missing or out of reach. */
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
 
 /** Keeps what was worked out from each file, until the file changes. */
 export function cachedByFile<T>(compute: (path: string, stats: Stats) => T): (path: string, stats: Stats) => T {

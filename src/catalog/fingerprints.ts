@@ -1,18 +1,17 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { readdirSync, readFileSync, type Stats } from "node:fs";
+import { statsOf } from "../file-stats.js";
 import type { Dependencies } from "../runtimes/runtime.js";
-import { CLOCK_STEP_MS, cachedByFile, statsOf } from "./file-cache.js";
+import { CLOCK_STEP_MS, cachedByFile } from "./file-cache.js";
 
 /** A larger file is told by its size and time. */
 const MAX_HASHED_BYTES = 16 * 2 ** 20;
 
-const hashOf = (content: string | Uint8Array): string => createHash("sha256").update(content).digest("hex");
-
 function contentOf(path: string, stats: Stats): string {
   try {
-    if (stats.isDirectory()) return hashOf(readdirSync(path).sort().join("/"));
+    if (stats.isDirectory()) return hash("sha256", readdirSync(path).sort().join("/"));
     if (!stats.isFile()) return "special";
-    return stats.size > MAX_HASHED_BYTES ? `${stats.size} ${stats.mtimeMs}` : hashOf(readFileSync(path));
+    return stats.size > MAX_HASHED_BYTES ? `${stats.size} ${stats.mtimeMs}` : hash("sha256", readFileSync(path));
   } catch {
     return "unreadable";
   }
@@ -35,7 +34,7 @@ export function createViewer(environment: Record<string, string | undefined>): (
     const takenAt = Date.now();
     const seen = new Map<string, string>();
     const combine = ({ paths, environment: names }: Dependencies, digest: (path: string) => string): string =>
-      hashOf(JSON.stringify([salt, paths, paths.map(digest), names.map((name) => [name, environment[name]])]));
+      hash("sha256", JSON.stringify([salt, paths, paths.map(digest), names.map((name) => [name, environment[name]])]));
 
     function now(path: string): string {
       let digest = seen.get(path);

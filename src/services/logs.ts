@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { closeSync, fstatSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -123,8 +123,7 @@ export function logsOn(storage: LogStorage): Logs {
 
 /** The hash keeps apart ids that differ only in case, in their unsafe characters or far along. */
 function fileNameOf(taskId: string): string {
-  const hash = createHash("sha256").update(taskId).digest("hex").slice(0, 12);
-  return `${taskId.replace(/[^\w-]/g, "_").slice(0, 100)}.${hash}`;
+  return `${taskId.replace(/[^\w-]/g, "_").slice(0, 100)}.${hash("sha256", taskId).slice(0, 12)}`;
 }
 
 async function readPage(

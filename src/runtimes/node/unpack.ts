@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Bundle, RuntimeOptions } from "../runtime.js";
@@ -26,8 +26,7 @@ export function linkPackages(
   ]);
   // For imports whose name is computed.
   links.push(["node_modules", packageFolders(root, file).find(existsSync)]);
-  const hash = createHash("sha256").update(JSON.stringify(links.sort())).digest("hex");
-  const folder = join(cacheFolder, "linked", hash.slice(0, 16));
+  const folder = join(cacheFolder, "linked", hash("sha256", JSON.stringify(links.sort())).slice(0, 16));
   mkdirSync(join(folder, CODE_FOLDER), { recursive: true });
   for (const [path, target] of links) {
     if (!target || existsSync(join(folder, path))) continue;

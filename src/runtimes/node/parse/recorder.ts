@@ -1,8 +1,9 @@
 // Notes what a DAG file takes from files and from the environment while it loads.
-import { createHash } from "node:crypto";
-import { constants, existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { hash } from "node:crypto";
+import { constants, existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, sep } from "node:path";
+import { statsOf } from "../../../file-stats.js";
 import { installed } from "../../../installation.js";
 import { hideVariable, SECRET_FILE } from "../../../services/secrets/sensitive.js";
 import { Masker } from "../../../values/masking.js";
@@ -24,7 +25,6 @@ const MAX_PINNED_BYTES = 4 * MAX_FILE_BYTES;
 const NOT_FILES = /^\/(proc|sys|dev)(\/|$)/;
 const { UV_DIRENT_FILE, UV_DIRENT_DIR, UV_DIRENT_LINK } = constants as unknown as Record<string, number>;
 
-const digest = (content: string | Uint8Array): string => createHash("sha256").update(content).digest("hex");
 const isWithin = (folder: string, path: string): boolean => !leavesFolder(portable(folder, path));
 
 /** The frames of whoever called into the recorder. */
@@ -46,14 +46,6 @@ function projectOf(dagsFolder: string): string {
   const project =
     ancestry(dagsFolder).find((folder) => existsSync(join(folder, "package.json"))) ?? dirname(dagsFolder);
   return [homedir(), tmpdir(), dirname(project)].includes(project) ? dagsFolder : project;
-}
-
-function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path);
-  } catch {
-    return undefined;
-  }
 }
 
 function entriesOf(path: string): FolderEntry[] {
@@ -85,7 +77,7 @@ export class Recorder {
 
   variable(name: string, value: string | undefined): void {
     if (Object.hasOwn(this.readings.digests, `$${name}`) || !askedByUser()) return;
-    this.readings.digests[`$${name}`] = value === undefined ? "unset" : digest(value);
+    this.readings.digests[`$${name}`] = value === undefined ? "unset" : hash("sha256", value);
     for (const secret of hideVariable(name, value ?? "").secrets) this.masker.add(secret);
     this.report({ kind: "variable", name });
   }
@@ -136,12 +128,12 @@ export class Recorder {
         pinned[key] = readFileSync(path);
         finding = { kind: "file", pinned: true };
       } else {
-        content = stats.size > MAX_FILE_BYTES ? `${stats.size} ${stats.mtimeMs}` : digest(readFileSync(path));
+        content = stats.size > MAX_FILE_BYTES ? `${stats.size} ${stats.mtimeMs}` : hash("sha256", readFileSync(path));
       }
     }
     // A probe must not replace what a read or a listing found.
     if (pinnable) findings[key] = { ...findings[key], ...finding };
-    else if (access !== "probe" || !digests[key]) digests[key] = digest(JSON.stringify(finding) + content);
+    else if (access !== "probe" || !digests[key]) digests[key] = hash("sha256", JSON.stringify(finding) + content);
   }
 
   private reserve(key: string, bytes: number): void {
