@@ -71,7 +71,7 @@ test("a burst of quick tasks shares runners, and tasks that wait all get one", a
 });
 
 test("a bundle that is slow to load is not loaded by a runner for each job that waits for it", async () => {
-  const prelude = "const began = Date.now(); await sleep(1500); const loaded = Date.now();";
+  const prelude = "const began = Date.now(); await sleep(3000); const loaded = Date.now();";
   const { run } = await startPool({ load: "return { pid: process.pid, began, loaded }" }, { prelude });
   const loads = (await times(32, () => run("load"))).map(({ value }) => value);
   const firstEnd = Math.min(...loads.map(({ loaded }) => loaded));
