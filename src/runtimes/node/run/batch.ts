@@ -26,7 +26,7 @@ export class Batch {
   private timer = setTimeout(() => this.expire(), PATIENCE_MS);
 
   constructor(
-    private readonly waiting: Assignment[],
+    readonly waiting: Assignment[],
     private readonly giveBack: (assignment: Assignment) => void,
   ) {}
 

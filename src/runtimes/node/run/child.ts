@@ -167,7 +167,11 @@ function endWithServer(): void {
 }
 
 const channel = new Channel((order) => {
-  if (order.type === "abort" && order.token !== current?.work.job.token) return;
+  if (order.type === "abort" && order.token !== current?.work.job.token) {
+    // It may be for a job that waits in the batch, and must not start.
+    batch = undefined;
+    return;
+  }
   channel.keepAlive(false);
   if (order.type === "abort") return current?.abort(new DOMException(order.message, order.name));
   batch = order.batch;

@@ -44,7 +44,7 @@ class Pool implements RunnerPool {
     this.bundles = new BundleCache(options, {
       parentOf: (bundle) => linkPackages(bundle, options),
       unpack: (folder, bundle) => unpackInto(folder, bundle, options.dagsFolder),
-      jobs: () => [...this.notStarted(), ...this.runners.keys()].flatMap(({ job }) => job ?? []),
+      jobs: () => [...this.notStarted(), ...this.handedOver()].map(({ job }) => job),
     });
   }
 
@@ -65,6 +65,10 @@ class Pool implements RunnerPool {
   private notStarted(): Assignment[] {
     const lanes = new Set([...this.runners.values(), ...this.lanes.values()]);
     return [...this.unpacking, ...[...lanes].flatMap((lane) => [...lane.waiting])];
+  }
+
+  private handedOver(): Assignment[] {
+    return [...this.runners.keys()].flatMap(({ assignments }) => assignments);
   }
 
   private accept(assignment: Assignment): void {

@@ -76,6 +76,11 @@ export class Runner {
     return this.current?.assignment.job;
   }
 
+  /** The jobs that it has been sent and that have not ended. */
+  get assignments(): Assignment[] {
+    return [...(this.current ? [this.current.assignment] : []), ...(this.batch?.waiting ?? [])];
+  }
+
   /** Whether the job may be part of a batch. */
   batches({ job, folder }: Assignment): boolean {
     return this.loaded.has(folder) && isSmallTask(job);
@@ -101,12 +106,13 @@ export class Runner {
     this.setTimer(this.current, limit, () => this.stop(assignment, timedOut(what, limit)));
   }
 
-  /** A job that waits in a batch is stopped when its turn comes. */
+  /** For a job that waits in a batch, the runner ends the batch early, unless it has got to that job by now. */
   stop(assignment: Assignment, stop: Stop): void {
     const current = this.current?.assignment === assignment ? this.current : undefined;
     if (assignment.stop || current?.done) return;
     assignment.stop = stop;
-    if (current) this.abort(current, stop);
+    this.process.send({ type: "abort", token: assignment.job.token, ...stop });
+    if (current) this.killSoon(current);
   }
 
   /** Kills it at once. A job that it is running fails with `stop`. */
@@ -128,8 +134,7 @@ export class Runner {
     this.events.returned(assignment);
   }
 
-  private abort(current: Current, stop: Stop): void {
-    this.process.send({ type: "abort", token: current.assignment.job.token, ...stop });
+  private killSoon(current: Current): void {
     this.setTimer(current, KILL_AFTER_MS, () => this.retire());
   }
 
@@ -225,7 +230,7 @@ export class Runner {
     if (!assignment) return;
     this.current = { assignment };
     this.enter("running");
-    if (assignment.stop) this.abort(this.current, assignment.stop);
+    if (assignment.stop) this.killSoon(this.current);
   }
 
   private onLate(): void {
