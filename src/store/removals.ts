@@ -70,7 +70,7 @@ async function removeUnusedVersions({ queries }: Session, before: number): Promi
   }
 }
 
-/** Alerts of import errors and calls for partitions have no run, and a callback that was still owed has outlived its own. */
+/** Alerts of import errors and calls for partitions have no run. A callback that was still owed outlived its own. */
 async function removeStrayCallbacks(session: Session, before: number): Promise<void> {
   const strays = await session.queries
     .selectFrom("callbacks")

@@ -239,3 +239,11 @@ test("a file that sets variables as it loads keeps a warm runner to itself", asy
   expect([first.value[1], other.value[1]]).toEqual(["yes", undefined]);
   expect((await run("read")).value).toEqual(first.value);
 });
+
+test("a task that writes among its runner's reports fails, however soon it ends", async () => {
+  const { start, job } = await startPool({ garbles: "await context.variable('gate'); writeSync(4, 'junk\\n')" });
+  // The pool stalls once it has answered, so that it reads the junk and the task's end together.
+  const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+  const { outcome } = await start(job("garbles"), { variable: async () => void setImmediate(stall) }).ended;
+  expect(outcome.error?.message).toContain("file descriptor 4");
+});

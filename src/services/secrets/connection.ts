@@ -1,5 +1,4 @@
-import type { Connection } from "../../model/values.js";
-import { isRecord } from "../../model/values.js";
+import { type Connection, isRecord } from "../../model/values.js";
 import { parseUri } from "./connection-uri.js";
 import { invalid, isNumber, parseJson, toJson, within } from "./json.js";
 

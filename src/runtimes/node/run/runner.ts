@@ -66,7 +66,7 @@ export class Runner {
     this.process = new RunnerProcess(options, {
       output: (stream, chunk) => this.onOutput(stream, chunk),
       report: (report) => this.onReport(report),
-      garbled: () => this.retire(GARBLED),
+      garbled: () => this.onGarbled(),
       ended: (ending) => this.onEnded(ending),
     });
     this.closed = this.process.closed;
@@ -164,6 +164,11 @@ export class Runner {
       // Something that an earlier job left is still at work.
       this.retire();
     }
+  }
+
+  private onGarbled(): void {
+    if (this.current) this.stop(this.current.assignment, GARBLED);
+    this.retire();
   }
 
   private onReport(report: Report): void {
