@@ -10,6 +10,8 @@ const REVIEW_MS = 10;
 const FORK_MS = 30;
 /** Loading counts as part of a runner's start for this long. */
 const LOAD_MS = 250;
+/** And for this long if no other code waits. Beyond that it may hang, and its jobs should not time out one by one. */
+const SHARED_LOAD_MS = 5000;
 /** What it takes to hand a runner a job and hear back. */
 const HANDOVER_MS = 0.05;
 /** Jobs quicker than this are bound by handing them over, which only a few runners can share. */
@@ -113,7 +115,7 @@ export class Lane {
     let running = 0;
     let starting = 0;
     let stuck = true;
-    const loadMs = this.waitsOnlyForLoads() ? Number.POSITIVE_INFINITY : LOAD_MS;
+    const loadMs = this.waitsOnlyForLoads() ? SHARED_LOAD_MS : LOAD_MS;
     for (const { state, since, job } of this.runners) {
       if (state === "starting" || (state === "loading" && now - since < loadMs)) starting++;
       else if (state !== "retired") {
