@@ -10,7 +10,9 @@ function callsOf(task: Context): Set<{ name: string }> {
   unfinished.set(task, calls);
   task.onEnd(() => {
     for (const { name } of calls)
-      task.fail(`The task ended with its ${name} still running. Put "await" before that call.`);
+      task.fail(
+        `The task ended with its ${name} still running. Put "await" before that call. After a race, await the losers too.`,
+      );
   });
   return calls;
 }

@@ -1,5 +1,6 @@
 import { type Context, context } from "../sdk/context.js";
 import type { Dag } from "../sdk/index.js";
+import { awaited } from "./awaited.js";
 import { refuse } from "./refuse.js";
 
 export interface TriggerOptions<P> {
@@ -29,12 +30,9 @@ export async function triggerDag<P>(
 ): Promise<{ runId: string }> {
   const { runs, record } = context();
   const dagId = idOf(dag);
-  const run = await runs.trigger({
-    dagId,
-    runId: runId ?? (await stableRunId(dagId)),
-    params,
-    logicalDate,
-  });
+  const run = await awaited("triggerDag", async () =>
+    runs.trigger({ dagId, runId: runId ?? (await stableRunId(dagId)), params, logicalDate }),
+  );
   record("trigger", `${dagId} ${run.runId}`);
   return run;
 }

@@ -17,7 +17,7 @@ test("an operator that was not awaited, or a leftover template, fails its task",
   const { stdout, stderr } = await project.run("dags", "test", "hasty", "-o", "json");
   const outcomes = JSON.parse(stdout).tasks.map(({ task_id, error, value }) => [task_id, error ?? value]);
   expect(Object.fromEntries(outcomes)).toEqual({
-    bash: 'The task ended with its bash still running. Put "await" before that call.',
+    bash: 'The task ended with its bash still running. Put "await" before that call. After a race, await the losers too.',
     python: expect.stringContaining("with its python"),
     load: expect.stringMatching(/await/i),
     jinja: expect.stringContaining("no Jinja"),
