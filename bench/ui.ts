@@ -199,7 +199,7 @@ async function measureSmoothness(browser: Browser, { url, session }: Site): Prom
   await open("/dags/huge/details", ".facts");
   figures["opening a graph of 1,000"] = await measure(page, async () => {
     await page.click('a[href$="view=graph"]');
-    await page.waitForSelector(".node");
+    await page.locator(".node").nth(999).waitFor({ state: "attached" });
   });
   figures["panning it"] = await measure(page, scroll(".diagram > section", 40, 0));
   console.table(figures);

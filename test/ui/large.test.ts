@@ -70,6 +70,6 @@ describeWith(["chromium"], "the web UI at large sizes", (chromium) => {
     await link(page, "Graph").click();
     expect((await worker).url()).toContain("elk-worker");
     await page.locator(".node").first().waitFor({ state: "attached", timeout: 100_000 });
-    expect(await page.locator(".node").count()).toBe(1000);
+    await eventually(() => page.locator(".node").count()).toBe(1000);
   });
 });

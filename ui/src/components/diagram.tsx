@@ -1,14 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Maximize, ZoomIn, ZoomOut } from "lucide-react";
-import {
-  type PointerEvent,
-  type ReactNode,
-  useDeferredValue,
-  useEffectEvent,
-  useLayoutEffect,
-  useRef,
-  useState,
-} from "react";
+import { type PointerEvent, type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
 import { type Box, type Layout, layOut, type Shape } from "../lib/layout.js";
 import { Button } from "./button.js";
 import { Loading, Problem } from "./feedback.js";
@@ -17,6 +9,9 @@ const ZOOM_STEP = 1.25;
 const MIN_ZOOM = 0.05;
 /** Below this, names cannot be read, so a large graph opens on a part of itself. */
 const MIN_FIRST_ZOOM = 0.8;
+const NODES_PER_FRAME = 80;
+
+type Point = { x: number; y: number };
 
 interface Props {
   label: string;
@@ -26,13 +21,30 @@ interface Props {
   node(id: string, box: Box): ReactNode;
 }
 
+/** A thousand nodes at once would hold up the page, so each frame adds some, the nearest to `middle` first. */
+function useDrawn({ boxes }: Layout, middle: Point | undefined): [string, Box][] {
+  const [count, setCount] = useState(NODES_PER_FRAME);
+  useEffect(() => {
+    if (count >= boxes.size) return;
+    const frame = requestAnimationFrame(() => setCount(count + NODES_PER_FRAME));
+    return () => cancelAnimationFrame(frame);
+  }, [count, boxes.size]);
+  const all = [...boxes];
+  if (count >= all.length) return all;
+  if (!middle) return [];
+  const distance = ([, { left, top }]: [string, Box]): number => Math.hypot(left - middle.x, top - middle.y);
+  const nearest = new Set(all.toSorted((a, b) => distance(a) - distance(b)).slice(0, count));
+  return all.filter((entry) => nearest.has(entry));
+}
+
 function Canvas({ label, layout, selected, node }: Omit<Props, "shape"> & { layout: Layout }): ReactNode {
   const frame = useRef<HTMLElement>(null);
   const [zoom, setZoom] = useState(1);
   const fitting = (): number =>
     Math.min(1, (frame.current?.clientWidth ?? 0) / layout.width, (frame.current?.clientHeight ?? 0) / layout.height);
   /** The point of the layout to put in the middle once the zoom has changed. */
-  const [middle, setMiddle] = useState<{ x: number; y: number }>();
+  const [middle, setMiddle] = useState<Point>();
+  const drawn = useDrawn(layout, middle);
 
   const open = useEffectEvent(({ boxes }: Layout) => {
     const box =
@@ -61,8 +73,8 @@ function Canvas({ label, layout, selected, node }: Omit<Props, "shape"> & { layo
   function drag({ buttons, pointerType, movementX, movementY }: PointerEvent): void {
     if (buttons === 1 && pointerType === "mouse") frame.current?.scrollBy(-movementX, -movementY);
   }
-  const edges = (own: boolean): Layout["edges"] =>
-    layout.edges.filter(({ ends }) => ends.includes(selected ?? "") === own);
+  const edges = (own: boolean): string =>
+    layout.edges.map(({ ends, path }) => (ends.includes(selected ?? "") === own ? path : "")).join("");
   const { width, height } = layout;
   return (
     <div className="diagram">
@@ -70,19 +82,10 @@ function Canvas({ label, layout, selected, node }: Omit<Props, "shape"> & { layo
         <div style={{ width: width * zoom, height: height * zoom }}>
           <div style={{ width, height, scale: zoom }}>
             <svg width={width} height={height} aria-hidden="true">
-              <path
-                d={edges(false)
-                  .map(({ path }) => path)
-                  .join("")}
-              />
-              <path
-                className="own"
-                d={edges(true)
-                  .map(({ path }) => path)
-                  .join("")}
-              />
+              <path d={edges(false)} />
+              <path className="own" d={edges(true)} />
             </svg>
-            {[...layout.boxes].map(([id, box]) => node(id, box))}
+            {drawn.map(([id, box]) => node(id, box))}
           </div>
         </div>
       </section>
@@ -104,8 +107,6 @@ export function Diagram({ shape, ...props }: Props): ReactNode {
     structuralSharing: false,
     meta: { fixed: true },
   });
-  // Drawn in the background, so that a thousand nodes hold up no click.
-  const layout = useDeferredValue(query.data);
   if (query.error) return <Problem error={query.error} />;
-  return layout ? <Canvas layout={layout} {...props} /> : <Loading label="Laying out the graph" />;
+  return query.data ? <Canvas layout={query.data} {...props} /> : <Loading label="Laying out the graph" />;
 }
