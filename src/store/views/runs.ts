@@ -162,9 +162,11 @@ export async function listRuns(
     date: "date",
   });
   const narrowed = all(runConditions({ dagIds, ...floor }));
-  const query = sql`select * ${source} and ${narrowed} ${orderBy(page.order, RUN_ORDER, ["runs.key"])}`;
-  const { items } = await pageOf<Tables["runs"]>(session, query, page, total);
-  return { total, items: items.map((row) => runOf(row)) };
+  // Only keys are sorted, since a whole row carries its conf.
+  const query = sql`select key ${source} and ${narrowed} ${orderBy(page.order, RUN_ORDER, ["runs.key"])}`;
+  const keys = (await pageOf<{ key: number }>(session, query, page, total)).items.map(({ key }) => key);
+  const runs = await runsByKey(session, keys);
+  return { total, items: keys.flatMap((key) => runs.get(key) ?? []) };
 }
 
 async function selectRuns(session: Session, where: Condition[], rest: Sql = sql``): Promise<RunRecord[]> {
