@@ -16,7 +16,7 @@ import type { BackfillRequest, CommandInput, CommandName, CommandResult, RunRef,
 import { Refusal } from "../model/errors.js";
 import type { BackfillRecord, InstanceRecord } from "../model/records.js";
 import { didYouMean } from "../model/suggest.js";
-import { checkConf } from "./conf.js";
+import { checkConf, checkInputs } from "./conf.js";
 import { type Desk, recallRun, recallRuns } from "./recall.js";
 import { liveDag, trigger } from "./trigger.js";
 
@@ -94,6 +94,8 @@ const HANDLERS: Handlers = {
   async respond(desk, answer) {
     const [instance, ...others] = (await recallInstances(desk, answer)).instances;
     if (!instance || others.length > 0) throw new Refusal("invalid", `"${answer.taskId}" is mapped. Give a map index.`);
+    const question = instance.record.details?.question;
+    if (question && answer.inputs) await checkInputs(question, answer.inputs);
     respond(desk.state, instance, answer);
     return { ...instance.record };
   },

@@ -1,6 +1,7 @@
 import type { Validator } from "@cfworker/json-schema";
 import type { DagSummary } from "../model/dag.js";
 import { Refusal } from "../model/errors.js";
+import type { Question } from "../model/records.js";
 import { didYouMean } from "../model/suggest.js";
 import { isRecord, MAX_VALUE_BYTES } from "../model/values.js";
 
@@ -32,8 +33,14 @@ export async function checkConf({ id, params }: DagSummary, conf = "{}"): Promis
   await checkParams(params, given);
 }
 
-/** Refuses values that do not fit `params`, which is a JSON Schema. */
-export async function checkParams(params: object, given: object): Promise<void> {
+/** The task would fail on an input that does not fit, and the answer would be lost. */
+export function checkInputs({ params }: Question, inputs: object): Promise<void> {
+  const schemas = Object.entries(params).map(([name, param]) => [name, Object(param).schema ?? {}]);
+  return checkParams({ properties: Object.fromEntries(schemas) }, inputs);
+}
+
+/** `params` is a JSON Schema. */
+async function checkParams(params: object, given: object): Promise<void> {
   const { Validator } = await import("@cfworker/json-schema");
   const validator = validators.get(params) ?? new Validator(structuredClone(params), "2020-12");
   validators.set(params, validator);

@@ -1,9 +1,8 @@
 // Approvals, as Airflow's human-in-the-loop details.
 import * as z from "zod";
 import type { TaskSpec } from "../../model/dag.js";
-import { INSTANCE_STATES, type Question } from "../../model/records.js";
+import { INSTANCE_STATES } from "../../model/records.js";
 import type { JsonObject } from "../../model/values.js";
-import { checkParams } from "../../scheduler/conf.js";
 import { INSTANCE_ORDER, type InstanceFilter, listInstances } from "../../store/views/instances.js";
 import { invalid, notFound } from "../errors.js";
 import {
@@ -39,13 +38,6 @@ function noteOf(body: unknown): string | undefined {
   const { data, error } = PlainAnswer.safeParse(body);
   if (error) throw invalid(`Choose "${APPROVE}" or "${REJECT}". The only input is a note, as text.`);
   return data.params_input?.note;
-}
-
-/** The task would fail on an input that does not fit, and the answer would be lost. */
-async function checkedInputs({ params }: Question, inputs: object = {}): Promise<JsonObject> {
-  const schemas = Object.entries(params).map(([name, param]) => [name, Object(param).schema ?? {}]);
-  await checkParams({ properties: Object.fromEntries(schemas) }, inputs);
-  return inputs as JsonObject;
 }
 
 export const routes = [
@@ -121,7 +113,7 @@ export const routes = [
         approved: body.chosen_options[0] !== REJECT,
         user: username,
         ...(instance.details?.question
-          ? { choices: body.chosen_options, inputs: await checkedInputs(instance.details.question, body.params_input) }
+          ? { choices: body.chosen_options, inputs: body.params_input as JsonObject | undefined }
           : { note: noteOf(body) }),
       };
       await call.platform.submit("respond", {
