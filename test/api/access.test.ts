@@ -26,7 +26,7 @@ test("the first start makes an admin once, whose link signs in once", async () =
   const { platform, url } = await testServer({ files: {} });
   await removeUser(platform.database, "admin");
   const first = await ensureAdmin(platform);
-  expect(first?.password).toMatch(/^[\w-]{20}$/);
+  expect(first?.password).toMatch(/^[0-9a-f]{24}$/);
   expect(await ensureAdmin(platform)).toBeUndefined();
   expect((await findUser(platform.database, { username: "admin" }))?.passwordHash).toMatch(/^scrypt\$/);
 
