@@ -93,6 +93,15 @@ test("large values and service calls cross the pipes whole, and a refusal is the
   expect(refused.outcome.error.frames[0]).toMatchObject({ file: "jobs.ts", own: true });
 });
 
+test("long values arrive unchanged, however they are spelt", async () => {
+  const { run } = await startPool({ echo: "return Object.values(inputs)" });
+  const rows = Array.from({ length: 3000 }, (_, index) => ({ text: index, note: "é😀\t\n\ud800" }));
+  const texts = [JSON.stringify(rows), JSON.stringify(rows, null, "\t"), "7", `"\ud800${"x".repeat(20_000)}"`];
+  const given = [...texts, texts[0]];
+  const inputs = { ...given.map((text) => ({ kind: "value", value: { encoding: "json", text } })) };
+  expect((await run("echo", { inputs })).value).toEqual(given.map((text) => JSON.parse(text)));
+});
+
 test("each way to die is a failure with its cause, which spares the next task", async () => {
   const deaths = {
     exit: ["process.exit(0)", "process exited with code 0"],

@@ -4,7 +4,8 @@ import { Socket, type SocketConstructorOpts } from "node:net";
 import { StringDecoder } from "node:string_decoder";
 import { lineReader } from "../../line-reader.js";
 import type { TaskService } from "../../runtime.js";
-import { encodeMessage, type Method, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { type Method, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { decodeMessage, encodeMessage } from "./wire.js";
 
 let writes = 0;
 /** In calls to the system. */
@@ -41,7 +42,7 @@ export class Channel {
 
   constructor(obey: (order: Exclude<Order, { type: "reply" }>) => void, onClose: () => void) {
     const read = lineReader((line) => {
-      const order: Order = JSON.parse(line);
+      const order: Order = decodeMessage(line);
       if (order.type === "reply") this.calls.get(order.id)?.(order);
       else obey(order);
     });

@@ -1,4 +1,4 @@
-// A pool and its runner exchange lines of JSON. Node's own IPC channel is slower, and user code could write to it.
+// A pool and its runner exchange these over pipes. Node's own IPC channel is slower, and user code could write to it.
 import type { Job, Outcome } from "../../../model/jobs.js";
 import type { Details } from "../../../model/records.js";
 import type { TaskService } from "../../runtime.js";
@@ -55,7 +55,3 @@ export type Report =
 const nanoseconds = process.hrtime.bigint;
 /** Milliseconds that every process of the machine counts alike, and that nobody can set. */
 export const sharedClock = (): number => Number(nanoseconds()) / 1e6;
-
-export function encodeMessage(message: Order | Report): string {
-  return `${JSON.stringify(message)}\n`;
-}

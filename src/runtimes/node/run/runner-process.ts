@@ -4,7 +4,8 @@ import { lineReader } from "../../line-reader.js";
 import type { RuntimeOptions } from "../../runtime.js";
 import { newScratchFolder, removeScratch } from "../../scratch.js";
 import { SupervisedProcess } from "../../supervised-process.js";
-import { encodeMessage, ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { ORDERS, type Order, REPORTS, type Report } from "./protocol.js";
+import { decodeMessage, encodeMessage } from "./wire.js";
 
 // A runner empties its event loop after every job. Node then waits for V8's background work, and can deadlock with a
 // background compilation that in turn waits for a garbage collection.
@@ -56,7 +57,7 @@ export class RunnerProcess {
   private onLine(line: string): void {
     let report: Report;
     try {
-      report = JSON.parse(line);
+      report = decodeMessage(line);
     } catch {
       this.listeners.garbled();
       return;
