@@ -23,7 +23,7 @@ export interface Server {
 
 /** Longer than a load balancer's usual 60 s, which would otherwise reuse a connection as it closes. */
 const KEEP_ALIVE_MS = 65_000;
-/** With the URL. Node's own 16 KB is too little for a filter that lists a few hundred runs. */
+/** With the URL. Node's own 16 KB is too little for a filter that lists a few hundred DAGs. */
 const MAX_HEADER_BYTES = 2 ** 20;
 /** A worker's large file may need more than Node's five minutes, and would be sent again for ever. */
 const REQUEST_MS = 6 * 3_600_000;
