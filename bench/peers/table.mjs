@@ -46,18 +46,32 @@ async function measureInChild(name, workloads) {
   return lines;
 }
 
-/** A figure per column, undefined where it failed. After a failure, the rest of a batch gets a new process. */
-async function measureRow(name, file) {
+/** After a failure, the rest of a batch gets a new process. */
+async function measureBatch(name, batch) {
   const lines = [];
-  for (const batch of BATCHES[file] ?? COLUMNS.map(({ workload }) => [workload])) {
-    for (let left = batch; left.length > 0; ) {
-      console.error(`Measuring ${name}: ${left.join(", ")}`);
-      const measured = await measureInChild(name, left);
-      lines.push(...measured);
-      left = left.slice(measured.length + 1);
-    }
+  for (let left = batch; left.length > 0; ) {
+    console.error(`Measuring ${name}: ${left.join(", ")}`);
+    const measured = await measureInChild(name, left);
+    lines.push(...measured);
+    left = left.slice(measured.length + 1);
   }
-  return COLUMNS.map(({ workload, figure }) => lines.find((line) => line.workload === workload)?.[figure]);
+  return lines;
+}
+
+/** For each peer a figure per column, undefined where it failed. A machine's speed drifts, so peers take turns. */
+async function measureRows(files) {
+  const lines = [];
+  for (const { workload } of COLUMNS) {
+    for (const [name, file] of files) if (!sharesServers(file)) lines.push(...(await measureBatch(name, [workload])));
+  }
+  for (const [name, file] of files) {
+    for (const batch of BATCHES[file] ?? []) lines.push(...(await measureBatch(name, batch)));
+  }
+  const rowOf = (name) =>
+    COLUMNS.map(
+      ({ workload, figure }) => lines.find((line) => line.peer === name && line.workload === workload)?.[figure],
+    );
+  return new Map(files.map(([name]) => [name, rowOf(name)]));
 }
 
 const shown = (value) =>
@@ -87,13 +101,11 @@ export async function printTable(peers) {
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw `PEERS names "${unknown}", which is not one of: ${known.join(" ")}`;
 
-  const rows = new Map();
-  const notes = [];
-  for (const name of names) {
-    const [file] = peers[name];
-    if (isInstalled(file)) rows.set(name, await measureRow(name, file));
-    else notes.push(`${name} is not installed. Install it with: ${setupCommand(file)}`);
-  }
+  const files = names.map((name) => [name, peers[name][0]]);
+  const rows = await measureRows(files.filter(([, file]) => isInstalled(file)));
+  const notes = files.flatMap(([name, file]) =>
+    rows.has(name) ? [] : `${name} is not installed. Install it with: ${setupCommand(file)}`,
+  );
   const rivals = names.filter((name) => !name.startsWith("millrace"));
   const table = markdown([
     ["", ...COLUMNS.map(({ workload, unit }) => `${workload}, ${unit}`)],
