@@ -25,6 +25,7 @@ export const bashTrue = () => exec("bash", ["-c", "true"]);
 const cleanups = [];
 let cleaning;
 export const defer = (fn) => void cleanups.push(fn);
+export const isCleaningUp = () => cleaning !== undefined;
 /** Undoes everything deferred, newest first. A client that will not close cannot keep a server alive. */
 export function cleanUp() {
   cleaning ??= (async () => {

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import os from "node:os";
 import { createInterface } from "node:readline";
-import { defer, fromRoot } from "./harness.mjs";
+import { defer, fromRoot, isCleaningUp } from "./harness.mjs";
 import { isInstalled, setupCommand } from "./installs.mjs";
 
 const DEFAULT_PEERS = "millrace,bullmq-sandboxed,bullmq,dbos,graphile,airflow,prefect,dagster";
@@ -43,6 +43,7 @@ async function measureInChild(name, workloads) {
   }
   await closed;
   clearTimeout(timer);
+  if (isCleaningUp()) throw "interrupted";
   return lines;
 }
 
