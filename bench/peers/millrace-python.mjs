@@ -6,12 +6,18 @@ import { environmentFor, program } from "./python.mjs";
 
 export { sizes, warmUpSize } from "./airflow.mjs";
 
-export function start(options) {
+export const library = true;
+
+/** `idle` has no workload, and is measured with one file loaded. */
+export function start({ workload = "latency", sizes = [1] }) {
   const tuning = Object.entries(TUNING).map(([name, value]) => [`AIRFLOW__${name}`, String(value)]);
-  return startWith(options, {
-    dags: DAGS,
-    fileOf: (id, body) => [`${id}.py`, sourceOf(id, body)],
-    flags: { python: program("airflow", "python") },
-    environment: environmentFor("airflow", { ...Object.fromEntries(tuning), AIRFLOW_HOME: tempDir("airflow") }),
-  });
+  return startWith(
+    { workload, sizes },
+    {
+      dags: DAGS,
+      fileOf: (id, body) => [`${id}.py`, sourceOf(id, body)],
+      flags: { python: program("airflow", "python") },
+      environment: environmentFor("airflow", { ...Object.fromEntries(tuning), AIRFLOW_HOME: tempDir("airflow") }),
+    },
+  );
 }
