@@ -1,6 +1,7 @@
 // Marking and clearing task instances.
 import * as z from "zod";
 import type { RunSelection } from "../../model/commands.js";
+import { nameOfInstance } from "../../model/records.js";
 import { parseInstant } from "../../schedule/dates.js";
 import { invalid } from "../errors.js";
 import {
@@ -16,7 +17,7 @@ import {
 } from "../fields.js";
 import { type RunParams, requireDag, requireRun, type TaskParams } from "../lookup.js";
 import { type Call, route } from "../route.js";
-import { instanceId, showInstanceList, TaskInstances } from "../shapes/instance.js";
+import { showInstanceList, TaskInstances } from "../shapes/instance.js";
 
 const TASK = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances/{task_id}";
 
@@ -79,7 +80,7 @@ function patching(name: string, dryRun: boolean) {
         note: note || null,
       });
       return showInstanceList(database, [
-        ...new Map([...marked, ...noted].map((one) => [instanceId(one), one])).values(),
+        ...new Map([...marked, ...noted].map((one) => [nameOfInstance(one), one])).values(),
       ]);
     },
   } as const;

@@ -36,8 +36,6 @@ async function run(options: CommandOptions, command: TemplateStringsArray, value
     refuse("bash takes a template, which keeps values apart from the command. Write bash`...`, not bash(...)");
   const pieces = templates.get(command) ?? piecesOf(command);
   templates.set(command, pieces);
-  if (pieces.some((piece) => JINJA.test(piece)))
-    refuse(`bash has no Jinja. In place of {{ ds }} and the like, write a value: \${run.date}`);
   const { script, input } =
     values.length === 0
       ? { script: pieces.join(""), input: undefined }
@@ -50,7 +48,10 @@ async function run(options: CommandOptions, command: TemplateStringsArray, value
 /** The text as typed, less the two escapes that a template forces and the indentation that would break a heredoc. */
 function piecesOf({ raw }: TemplateStringsArray): string[] {
   const indentation = /^\n+([ \t]*)/.exec(raw[0] ?? "")?.[1] ?? "";
-  return raw.map((piece) => piece.replace(/\\(\$\{|`)/g, "$1").replaceAll(`\n${indentation}`, "\n"));
+  const pieces = raw.map((piece) => piece.replace(/\\(\$\{|`)/g, "$1").replaceAll(`\n${indentation}`, "\n"));
+  if (pieces.some((piece) => JINJA.test(piece)))
+    refuse(`bash has no Jinja. In place of {{ ds }} and the like, write a value: \${run.date}`);
+  return pieces;
 }
 
 /** For people to read. Nothing is escaped, since an escaped secret would not be masked. */

@@ -2,6 +2,7 @@
 import { sql } from "kysely";
 import type { TaskSpec } from "../../model/dag.js";
 import type { Session } from "../database.js";
+import { listed } from "../prepared.js";
 import { all, oneOf, rowsOf, type Sql } from "./sql.js";
 import { loadGraphs } from "./versions.js";
 
@@ -41,10 +42,7 @@ export async function matchTasks(session: Session, dagIds: string[] | undefined,
     }
   }
   // The list goes as one parameter, since it may be longer than a statement's limit.
-  const list =
-    session.dialect === "sqlite"
-      ? sql`select value from json_each(${JSON.stringify(names)})`
-      : sql`select unnest(cast(${names} as text[]))`;
+  const list = sql`select value from ${listed(session.dialect, JSON.stringify(names))}`;
   return {
     condition: sql`instances.version_id || ':' || instances.task_id in (${list})`,
     dagIds: [...matched],
